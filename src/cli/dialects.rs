@@ -1,0 +1,126 @@
+//! Rewrites other linkers' arguments as ptx-link's own, which include llvm-bitcode-linker's.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+
+/// Flags that only a GNU-style linker is given. Their effect is always on, or means nothing here.
+const GNU_IGNORED: &[&str] = &[
+    "shared",
+    "static",
+    "pie",
+    "no-pie",
+    "Bdynamic",
+    "Bstatic",
+    "Bsymbolic",
+    "Bsymbolic-functions",
+    "as-needed",
+    "no-as-needed",
+    "eh-frame-hdr",
+    "no-eh-frame-hdr",
+    "gc-sections",
+    "no-gc-sections",
+    "no-undefined",
+    "no-undefined-version",
+    "start-group",
+    "end-group",
+    "(",
+    ")",
+    "fatal-warnings",
+    "export-dynamic",
+    "build-id",
+    "no-dynamic-linker",
+    "discard-all",
+    "nostdlib",
+    "demangle",
+];
+const GNU_IGNORED_WITH_VALUE: &[&str] = &["flavor", "z", "m", "soname", "hash-style", "sysroot", "rpath"];
+
+/// A GNU flag takes one or two dashes, and its value after `=` or as the next argument.
+fn split_flag(argument: &OsStr) -> Option<(&str, Option<&OsStr>)> {
+    let bytes = argument.as_bytes().strip_prefix(b"-")?;
+    let mut parts = bytes.strip_prefix(b"-").unwrap_or(bytes).splitn(2, |&byte| byte == b'=');
+    Some((str::from_utf8(parts.next()?).ok()?, parts.next().map(OsStr::from_bytes)))
+}
+
+fn is_gnu(arguments: &[OsString]) -> bool {
+    let mut names = arguments.iter().filter_map(|argument| Some(split_flag(argument)?.0));
+    names.any(|name| ["flavor", "plugin-opt", "whole-archive"].contains(&name) || GNU_IGNORED.contains(&name))
+}
+
+pub fn to_native(arguments: Vec<OsString>) -> Vec<OsString> {
+    let arguments = if is_gnu(&arguments) { from_gnu(arguments) } else { arguments };
+    // rust-ptx-linker is told what each input is; ptx-link goes by content.
+    let from_ptx_linker = |argument: OsString| match split_flag(&argument) {
+        Some(("bitcode" | "rlib", input)) => input.map(OsStr::to_owned),
+        _ => Some(argument),
+    };
+    arguments.into_iter().filter_map(from_ptx_linker).collect()
+}
+
+fn from_gnu(arguments: Vec<OsString>) -> Vec<OsString> {
+    // A GNU linker keeps debug info unless it is told not to.
+    let mut native: Vec<OsString> = vec!["--debug".into()];
+    let mut whole_archive = false;
+    let mut arguments = arguments.into_iter();
+    while let Some(argument) = arguments.next() {
+        let Some((name, joined)) = split_flag(&argument) else {
+            let is_value = native.last().is_some_and(|last| last == "-o" || last == "-L" || last == "-l");
+            native.extend((whole_archive && !is_value).then(|| "--all-of".into()));
+            native.push(argument);
+            continue;
+        };
+        let mut value = || joined.map(OsStr::to_owned).or_else(|| arguments.next()).unwrap_or_default();
+        match name {
+            "whole-archive" | "no-whole-archive" => whole_archive = name == "whole-archive",
+            "s" | "S" | "strip-all" => native.push("--strip-debug".into()),
+            "u" | "undefined" | "export-dynamic-symbol" => native.extend(["--export-symbol".into(), value()]),
+            "version-script" => native.extend(["--version-script".into(), value()]),
+            "mllvm" => native.extend(["--llvm-arg".into(), value()]),
+            "plugin-opt" => native.push(from_plugin_option(&value().to_string_lossy()).into()),
+            "lto-O0" | "lto-O1" | "lto-O2" | "lto-O3" => native.push(name["lto".len()..].into()),
+            // This is how hard to pack the output, and not the optimisation level.
+            "O1" => {}
+            _ if GNU_IGNORED_WITH_VALUE.contains(&name) => drop(value()),
+            _ if GNU_IGNORED.contains(&name) => {}
+            _ => native.push(argument),
+        }
+    }
+    native
+}
+
+fn from_plugin_option(option: &str) -> String {
+    match option.trim_start_matches('-').split_once('=') {
+        Some(("mcpu", cpu)) => format!("--target-cpu={cpu}"),
+        Some(("mattr", features)) => format!("--target-feature={features}"),
+        Some(("jobs", jobs)) => format!("--jobs={jobs}"),
+        None if option.starts_with('O') => format!("-{option}"),
+        _ if option.starts_with('-') => format!("--llvm-arg={option}"),
+        _ => format!("--plugin-opt={option}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn native(line: &str) -> String {
+        to_native(line.split(' ').map(OsString::from).collect()).join(OsStr::new(" ")).into_string().unwrap()
+    }
+
+    #[test]
+    fn gnu_level_comes_from_the_plugin_option() {
+        let line = "-flavor gnu --version-script=F --no-undefined-version A.o --as-needed -L D -Bdynamic \
+            --eh-frame-hdr -z noexecstack -plugin-opt=O3 -plugin-opt=mcpu=gfx90a -o K --gc-sections -shared -O1";
+        assert_eq!(native(line), "--debug --version-script F A.o -L D -O3 --target-cpu=gfx90a -o K");
+    }
+
+    #[test]
+    fn whole_archive_covers_only_its_span() {
+        assert_eq!(native("a --whole-archive b -o k --no-whole-archive c"), "--debug a --all-of b -o k c");
+    }
+
+    #[test]
+    fn ptx_linker_inputs_keep_their_order() {
+        assert_eq!(native("--rlib b --bitcode=a -Olto -O1"), "b a -Olto -O1");
+    }
+}

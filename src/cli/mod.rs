@@ -1,0 +1,67 @@
+//! Reads the command line, in any of the dialects that rustc and its linkers speak.
+
+mod dialects;
+mod response_file;
+
+pub use response_file::quote;
+
+use crate::diagnostics::Result;
+use crate::options::Options;
+use clap::parser::ValueSource;
+use clap::{ArgMatches, CommandFactory, FromArgMatches};
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+pub struct CommandLine {
+    pub options: Options,
+    pub response_files: Vec<PathBuf>,
+    matches: ArgMatches,
+}
+
+pub enum Parsed {
+    Run(Box<CommandLine>),
+    /// Help, the version, or a mistake in the arguments.
+    Message(clap::Error),
+}
+
+/// `arguments` does not include the program's name.
+pub fn parse(arguments: impl Iterator<Item = OsString>) -> Result<Parsed> {
+    let (arguments, response_files) = response_file::expand(arguments)?;
+    let arguments = dialects::to_native(arguments);
+    let parsed =
+        Options::command().no_binary_name(true).try_get_matches_from(arguments).and_then(|matches| {
+            Ok(CommandLine { options: Options::from_arg_matches(&matches)?, response_files, matches })
+        });
+    Ok(parsed.map_or_else(Parsed::Message, |line| Parsed::Run(Box::new(line))))
+}
+
+impl CommandLine {
+    /// The arguments given for the named fields of [`Options`], or for all in the named groups.
+    pub fn arguments_for(&self, names: &[&str]) -> Vec<OsString> {
+        let command = Options::command();
+        let groups = command.get_groups().filter(|group| names.contains(&group.get_id().as_str()));
+        let grouped: Vec<_> = groups.flat_map(|group| group.get_args()).collect();
+        let mut arguments = Vec::new();
+        for argument in command.get_arguments() {
+            let id = argument.get_id();
+            let wanted = grouped.contains(&id) || names.contains(&id.as_str());
+            if !wanted || self.matches.value_source(id.as_str()) != Some(ValueSource::CommandLine) {
+                continue;
+            }
+            let flag = argument.get_long().map_or_else(
+                || format!("-{}", argument.get_short().unwrap_or('-')),
+                |long| format!("--{long}"),
+            );
+            if !argument.get_action().takes_values() {
+                arguments.push(flag.into());
+                continue;
+            }
+            for value in self.matches.get_raw(id.as_str()).into_iter().flatten() {
+                let mut joined = OsString::from(format!("{flag}="));
+                joined.push(value);
+                arguments.push(joined);
+            }
+        }
+        arguments
+    }
+}

@@ -1,0 +1,110 @@
+//! Takes one unit from linked IR to code.
+
+use super::Job;
+use crate::diagnostics::{Diagnostic, Result};
+use crate::ir::fault::Fault;
+use crate::llvm::{Machine, Module};
+use crate::options::Emit;
+use crate::report::facts::{self, Facts};
+use crate::{legalize, optimize, validate};
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+use std::sync::atomic::Ordering::Relaxed;
+
+#[derive(Serialize, Deserialize)]
+pub struct Compiled {
+    /// One for each kind of output in the job.
+    pub outputs: Vec<ByteBuf>,
+    /// The symbols that it uses and does not define.
+    pub imports: Vec<String>,
+    /// Empty unless a report needs them.
+    pub kernels: Vec<Facts>,
+    pub warnings: Vec<String>,
+}
+
+pub enum Outcome {
+    Compiled(Compiled),
+    Failed(Vec<Fault>),
+}
+
+pub struct Compiler<'a> {
+    pub job: &'a Job<'a>,
+    pub machine: &'a Machine,
+    pub number: usize,
+}
+
+impl Compiler<'_> {
+    pub fn compile(&self, module: &mut Module) -> Result<Outcome> {
+        let Job { session, target, .. } = *self.job;
+        let (options, timeline) = (session.options, session.timeline);
+        timeline.step("optimise", || optimize::unit(module, self.machine, &options.code))?;
+        timeline.step("repair", || {
+            if legalize::unit(module, options)? | target.improve(module)? {
+                optimize::tidy(module, self.machine, &options.code)?;
+            }
+            target.repair(module);
+            session.save_temp(&format!("3-optimized.{}", self.number), module)
+        })?;
+        let faults =
+            timeline.step("validate", || validate::unit(module, target, session.backend, &options.symbols));
+        if !faults.is_empty() {
+            self.job.has_failed.store(true, Relaxed);
+            return Ok(Outcome::Failed(faults));
+        }
+        let imports = module
+            .globals()
+            .filter(|global| global.is_declaration() && global.is_used())
+            .map(|global| global.name())
+            .collect();
+        let kernels = if options.costs.needs_report() { facts::of_kernels(module) } else { Vec::new() };
+        let outputs = if self.job.has_failed.load(Relaxed) {
+            Vec::new()
+        } else {
+            timeline.step("generate code", || self.generate(module))?
+        };
+        Ok(Outcome::Compiled(Compiled {
+            outputs,
+            imports,
+            kernels,
+            warnings: module.context().take_warnings(),
+        }))
+    }
+
+    fn generate(&self, module: &mut Module) -> Result<Vec<ByteBuf>> {
+        let Job { session, target, kinds, .. } = *self.job;
+        let kernels: Vec<_> = module
+            .definitions()
+            .filter(|function| function.is_kernel())
+            .take(4)
+            .map(|kernel| format!("`{}`", kernel.name()))
+            .collect();
+        let refuse = |why| {
+            Diagnostic::new(format!(
+                "LLVM cannot compile {} for {}: {why}",
+                if kernels.is_empty() { "the program".into() } else { kernels.join(", ") },
+                target.spec().cpu
+            ))
+        };
+        let mut outputs = Vec::new();
+        // The back end changes the module, so all but the first kind get a copy or a look at it before.
+        for (index, &kind) in kinds.iter().enumerate().rev() {
+            outputs.push(ByteBuf::from(match kind {
+                Emit::LlvmIr => module.to_text().into_bytes(),
+                Emit::LlvmBc => module.to_bitcode(),
+                _ if index == 0 => {
+                    target.generate(session.llvm, self.machine, module, kind).map_err(refuse)?
+                }
+                _ => target
+                    .generate(
+                        session.llvm,
+                        self.machine,
+                        &mut module.context().read_bitcode(&module.to_bitcode(), "unit")?,
+                        kind,
+                    )
+                    .map_err(refuse)?,
+            }));
+        }
+        outputs.reverse();
+        Ok(outputs)
+    }
+}

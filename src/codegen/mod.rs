@@ -1,0 +1,129 @@
+//! Compiles the program in units: on several threads, and only where the cache has no answer.
+
+mod compile;
+mod extract;
+mod split;
+mod workers;
+
+pub use compile::Compiled;
+
+use crate::cache::Cache;
+use crate::diagnostics::{Progress, Result};
+use crate::ir::{fault::Fault, graph::Graph};
+use crate::llvm::{Context, Machine, Module, crash};
+use crate::options::Emit;
+use crate::session::Session;
+use crate::target::Target;
+use compile::{Compiler, Outcome};
+use split::{Plan, Unit};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+pub struct Job<'a> {
+    pub session: &'a Session<'a>,
+    pub target: &'a dyn Target,
+    pub cache: Option<&'a Cache>,
+    pub kinds: &'a [Emit],
+    /// Once the link is known to fail, units are only searched for more faults.
+    pub has_failed: AtomicBool,
+}
+
+/// The compiled units in a fixed order, or else their faults.
+pub fn run(
+    job: &Job,
+    mut module: Module,
+    graph: &Graph,
+    machine: &Machine,
+) -> Result<(Vec<Compiled>, Vec<Fault>)> {
+    let Job { session, target, .. } = *job;
+    // Unoptimised code is quick to compile, and its DWARF cannot be joined.
+    let is_divisible = session.options.code.optimizes()
+        && job.kinds.iter().all(|&kind| target.joins(kind))
+        && !split::is_indivisible(&module, graph);
+    let plan = Plan::new(graph, is_divisible, target.needs_whole_call_graph());
+    log::info!("compiling {} unit(s)", plan.units.len());
+    let progress = Progress::default();
+    progress.expect(plan.units.iter().map(|unit| unit.kernel_count).sum());
+    let outcomes = progress.shown_during(session.timeline.started, || match &plan.units[..] {
+        [] => Ok(Vec::new()),
+        [whole] if plan.is_whole => {
+            let outcome = watched(job, whole, || Compiler { job, machine, number: 0 }.compile(&mut module));
+            // Freeing it would only take time.
+            std::mem::forget(module);
+            Ok(vec![outcome?])
+        }
+        _ => {
+            let program = session.timeline.step("write the program", || module.to_bitcode());
+            std::mem::forget(module);
+            compile_units(job, &plan, graph, &program, &progress)
+        }
+    })?;
+    let (mut units, mut faults) = (Vec::new(), Vec::new());
+    for outcome in outcomes {
+        match outcome {
+            Outcome::Compiled(unit) => units.push(unit),
+            Outcome::Failed(found) => faults.extend(found),
+        }
+    }
+    Ok((units, faults))
+}
+
+fn compile_units(
+    job: &Job,
+    plan: &Plan,
+    graph: &Graph,
+    program: &[u8],
+    progress: &Progress,
+) -> Result<Vec<Outcome>> {
+    let session = job.session;
+    let compile = |number: usize, unit: &Unit| {
+        let outcome = watched(job, unit, || {
+            compile_unit(job, number, &extract::extract(session, program, plan, graph, unit)?)
+        });
+        progress.advance(unit.kernel_count);
+        outcome
+    };
+    let threads = session
+        .options
+        .speed
+        .jobs
+        .or_else(|| std::thread::available_parallelism().ok())
+        .map_or(1, usize::from);
+    let outcomes =
+        workers::map_costliest_first(&plan.units, |unit| unit.cost, threads, session.jobserver, compile);
+    let mut outcomes = outcomes.into_iter().collect::<Result<Vec<_>>>()?;
+    // Only now is it known which of the shared symbols are still in use.
+    let imports = outcomes.iter().flat_map(|outcome| match outcome {
+        Outcome::Compiled(unit) => &unit.imports[..],
+        Outcome::Failed(_) => &[],
+    });
+    if let Some(common) = plan.common_unit(graph, imports) {
+        outcomes.push(compile(plan.units.len(), &common)?);
+    }
+    Ok(outcomes)
+}
+
+fn watched<T>(job: &Job, unit: &Unit, work: impl FnOnce() -> T) -> T {
+    job.session.timeline.unit(&unit.name, || crash::during("compiling ", &unit.name, work))
+}
+
+/// A unit's output depends only on its bitcode and the settings, so those are its key.
+fn compile_unit(job: &Job, number: usize, bitcode: &[u8]) -> Result<Outcome> {
+    let session = job.session;
+    let settings = format!("{:?} {:?} {}", job.target, job.kinds, session.options.costs.needs_report());
+    let cached = job.cache.map(|cache| (cache, cache.key("unit").with(settings).with(bitcode)));
+    if let Some(unit) = cached.as_ref().and_then(|(cache, key)| cache.get(key)) {
+        log::info!("unit {number}: found in the cache");
+        return Ok(Outcome::Compiled(unit));
+    }
+    log::info!("unit {number}: compiling");
+    let context = Context::new(session.llvm);
+    let mut module = context.read_bitcode(bitcode, "unit")?;
+    let machine = Machine::new(session.llvm, job.target.spec())?;
+    let outcome = Compiler { job, machine: &machine, number }.compile(&mut module)?;
+    if let (Outcome::Compiled(unit), Some((cache, key)), false) =
+        (&outcome, &cached, job.has_failed.load(Relaxed))
+    {
+        cache.put(key, unit);
+    }
+    Ok(outcome)
+}

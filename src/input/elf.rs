@@ -1,0 +1,125 @@
+//! Reads AMDGPU ELF objects: their symbols, and the metadata of their kernels.
+
+use goblin::elf::header::{EM_AMDGPU, ET_REL, machine_to_str};
+use goblin::elf::section_header::{SHN_ABS, SHN_UNDEF, SHT_NOBITS};
+use goblin::elf::{Elf, sym};
+use rmpv::Value;
+
+const METADATA_NOTE: u32 = 32;
+const HSA_ABI: u8 = 64;
+
+pub fn machine_name(bytes: &[u8]) -> Option<&'static str> {
+    bytes.starts_with(b"\x7fELF").then(|| {
+        Elf::parse_header(bytes).map_or("an unknown machine", |header| machine_to_str(header.e_machine))
+    })
+}
+
+pub fn amdgpu_triple(bytes: &[u8]) -> Option<&'static str> {
+    let header = Elf::parse_header(bytes).ok().filter(|header| header.e_machine == EM_AMDGPU)?;
+    Some(if header.e_ident[7] == HSA_ABI { "amdgcn-amd-amdhsa" } else { "amdgcn-amd-unknown" })
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Binding {
+    Local,
+    Strong,
+    Weak,
+}
+
+pub struct Symbol<'a> {
+    pub name: &'a str,
+    pub binding: Binding,
+    pub is_defined: bool,
+    pub is_hidden: bool,
+    pub is_variable: bool,
+    pub size: u64,
+    /// The value of a symbol that is a number and not an address.
+    pub absolute: Option<u64>,
+}
+
+/// One kernel's record in the metadata.
+pub struct Kernel(Value);
+
+impl Kernel {
+    pub fn name(&self) -> &str {
+        self.0[".name"].as_str().unwrap_or_default()
+    }
+
+    pub fn number(&self, key: &str) -> u64 {
+        self.0[key].as_u64().unwrap_or(0)
+    }
+
+    pub fn uses_dynamic_stack(&self) -> bool {
+        self.0[".uses_dynamic_stack"].as_bool().unwrap_or(false)
+    }
+}
+
+pub struct Compiled<'a> {
+    pub is_relocatable: bool,
+    pub symbols: Vec<Symbol<'a>>,
+    pub sections: Vec<&'a str>,
+    pub kernels: Vec<Kernel>,
+    /// Such as `gfx90a:xnack+`.
+    pub cpu: Option<String>,
+    pub code_object_version: u64,
+}
+
+impl<'a> Compiled<'a> {
+    pub fn read(bytes: &'a [u8]) -> Result<Self, String> {
+        let elf = Elf::parse(bytes).map_err(|error| error.to_string())?;
+        let stored = elf.section_headers.iter().filter(|section| section.sh_type != SHT_NOBITS);
+        if elf.section_headers.is_empty()
+            || stored.clone().any(|section| section.check_size(bytes.len()).is_err())
+        {
+            return Err("its sections are truncated".into());
+        }
+        let symbols = elf.syms.iter().filter_map(|symbol| {
+            Some(Symbol {
+                name: elf.strtab.get_at(symbol.st_name).filter(|name| !name.is_empty())?,
+                binding: match symbol.st_bind() {
+                    sym::STB_LOCAL => Binding::Local,
+                    sym::STB_WEAK => Binding::Weak,
+                    _ => Binding::Strong,
+                },
+                is_defined: symbol.st_shndx != SHN_UNDEF as usize,
+                is_hidden: symbol.st_visibility() == sym::STV_HIDDEN,
+                is_variable: symbol.st_type() == sym::STT_OBJECT,
+                size: symbol.st_size,
+                absolute: (symbol.st_shndx == SHN_ABS as usize).then_some(symbol.st_value),
+            })
+        });
+        let mut object = Self {
+            is_relocatable: elf.header.e_type == ET_REL,
+            symbols: symbols.collect(),
+            sections: elf
+                .section_headers
+                .iter()
+                .filter_map(|section| elf.shdr_strtab.get_at(section.sh_name))
+                .collect(),
+            kernels: Vec::new(),
+            cpu: None,
+            code_object_version: (u64::from(elf.header.e_ident[8]) + 2) * 100,
+        };
+        for note in elf.iter_note_sections(bytes, None).into_iter().flatten() {
+            let note = note.map_err(|error| error.to_string())?;
+            if note.n_type == METADATA_NOTE {
+                let metadata = rmpv::decode::read_value(&mut { note.desc })
+                    .map_err(|error| format!("its metadata is malformed: {error}"))?;
+                let target = metadata["amdhsa.target"].as_str().and_then(|target| target.split_once("--"));
+                object.cpu = target.map(|(_, cpu)| cpu.to_owned());
+                object
+                    .kernels
+                    .extend(metadata["amdhsa.kernels"].as_array().into_iter().flatten().cloned().map(Kernel));
+            }
+        }
+        Ok(object)
+    }
+
+    pub fn globals(&self) -> impl Iterator<Item = &Symbol<'a>> {
+        self.symbols.iter().filter(|symbol| symbol.binding != Binding::Local)
+    }
+
+    pub fn undefined(&self) -> impl Iterator<Item = &Symbol<'a>> {
+        self.globals().filter(|symbol| !symbol.is_defined)
+    }
+}

@@ -1,0 +1,49 @@
+//! The sizes of a kernel's parameters and statics.
+
+use super::graph::{Graph, Kind};
+use crate::llvm::{Attributed, Function, Layout, Module, Position, Variable};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Parameter {
+    pub size: u64,
+    pub alignment: u64,
+}
+
+pub fn parameters(layout: &Layout, kernel: Function<'_>) -> Vec<Parameter> {
+    let described = (0..).zip(kernel.parameters()).map(|(index, parameter)| {
+        let attribute = |name| kernel.attribute(Position::Parameter(index), name);
+        let by_value = attribute("byval").or_else(|| attribute("byref")).and_then(|attribute| attribute.ty());
+        let ty = by_value.unwrap_or(parameter.ty());
+        let stated = by_value.and(attribute("align")).and_then(|attribute| attribute.number());
+        Parameter { size: layout.size(ty), alignment: stated.unwrap_or(1).max(layout.alignment(ty).into()) }
+    });
+    described.collect()
+}
+
+pub fn parameter_bytes(layout: &Layout, kernel: Function<'_>) -> u64 {
+    parameters(layout, kernel)
+        .iter()
+        .fold(0, |end, parameter| end.next_multiple_of(parameter.alignment) + parameter.size)
+}
+
+/// The statics that a kernel reaches.
+pub fn variables<'m>(
+    module: &'m Module,
+    graph: &Graph,
+    kernel: Function<'m>,
+) -> std::vec::IntoIter<Variable<'m>> {
+    let start = graph.find(&kernel.name());
+    let nodes = graph
+        .reach(start.as_slice())
+        .map(|node| &graph.nodes[node])
+        .filter(|node| !matches!(node.kind, Kind::Function | Kind::Kernel));
+    nodes.filter_map(|node| module.global(&node.name)?.as_variable()).collect::<Vec<_>>().into_iter()
+}
+
+pub fn bytes_in_space<'m>(layout: &Layout, variables: impl Iterator<Item = Variable<'m>>, space: u32) -> u64 {
+    variables
+        .filter(|variable| variable.address_space() == space)
+        .map(|variable| layout.size(variable.content_type()))
+        .sum()
+}

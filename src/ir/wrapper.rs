@@ -1,0 +1,74 @@
+//! Functions that forward to another. The C API cannot clone a function or change its signature.
+
+use crate::llvm::{
+    Attributed, Builder, Call, CallingConvention, Function, Linkage, Module, ORIGIN_TAG, Position, Type,
+};
+
+/// What OpenCL and its kin say about a kernel and its parameters.
+const KERNEL_METADATA: &[&str] = &[
+    ORIGIN_TAG,
+    "reqd_work_group_size",
+    "work_group_size_hint",
+    "vec_type_hint",
+    "kernel_arg_addr_space",
+    "kernel_arg_access_qual",
+    "kernel_arg_type",
+    "kernel_arg_base_type",
+    "kernel_arg_type_qual",
+    "kernel_arg_name",
+];
+
+/// An unnamed, empty function like `model`. Parameters whose type changes lose their attributes.
+pub fn look_alike<'m>(module: &'m Module, model: Function<'m>, signature: Type<'m>) -> Function<'m> {
+    let function = module.add_function("", signature);
+    function.set_calling_convention(model.calling_convention());
+    function.set_linkage(model.linkage());
+    function.set_visibility(model.visibility());
+    function.copy_attributes(Position::Function, model);
+    function.copy_attributes(Position::Result, model);
+    for (index, (new, old)) in (0..).zip(function.parameters().zip(model.parameters())) {
+        if new.ty() == old.ty() {
+            function.copy_attributes(Position::Parameter(index), model);
+        }
+    }
+    model.copy_metadata_to(*function, module, KERNEL_METADATA);
+    function
+}
+
+/// Moves a kernel's code to a new device function, and leaves the kernel empty.
+pub fn take_body<'m>(module: &'m Module, kernel: Function<'m>) -> Function<'m> {
+    let body = look_alike(module, kernel, kernel.content_type());
+    body.set_name(&format!("{}_body", kernel.name()));
+    body.set_calling_convention(CallingConvention::C);
+    body.set_linkage(Linkage::Internal);
+    for index in 0..body.parameter_count() {
+        body.remove_attribute(Position::Parameter(index), "byref");
+        body.remove_attribute(Position::Parameter(index), "nvvm.grid_constant");
+    }
+    kernel.move_body_to(body);
+    body
+}
+
+/// A call of a kernel's body passes by plain pointer what the kernel takes by reference.
+pub fn pass_by_reference(call: Call<'_>) {
+    (0..call.argument_count()).for_each(|index| call.remove_attribute(Position::Parameter(index), "byref"));
+}
+
+/// Fills the empty `wrapper` with an inlined call of `callee`. Wider integers are truncated.
+pub fn forward<'m>(module: &'m Module, wrapper: Function<'m>, callee: Function<'m>) {
+    let builder = Builder::in_new_block(module, wrapper);
+    let pairs = wrapper.parameters().zip(callee.parameters());
+    let arguments =
+        pairs.map(
+            |(given, wanted)| {
+                if given.ty() == wanted.ty() { given } else { builder.resize(given, wanted.ty(), false) }
+            },
+        );
+    let call = builder.call(callee, callee.content_type().result(), &arguments.collect::<Vec<_>>());
+    for index in 0..callee.parameter_count() {
+        call.copy_attributes(Position::Parameter(index), callee);
+    }
+    call.add_attribute(Position::Function, module.context().attribute("alwaysinline", 0));
+    module.describe_wrapper(call, callee);
+    builder.finish(Some(**call));
+}

@@ -1,0 +1,85 @@
+//! Sends to the runtime the arithmetic that back ends do inexactly, or not at all: `frem`, powers
+//! with an integer exponent, and conversions of 128-bit integers.
+
+use super::math::{at_least_float, pure_call};
+use super::per_lane;
+use crate::llvm::{Builder, Cast, Instruction, Module, Opcode, Type, TypeKind, Value};
+
+enum Routine {
+    /// Its operands and result have one float type.
+    OnFloats(&'static str),
+    FromWide {
+        is_signed: bool,
+    },
+    ToWide {
+        is_signed: bool,
+    },
+}
+
+fn is_wide(ty: Type<'_>) -> bool {
+    matches!(ty.scalar().integer_bits(), Some(65..=128))
+}
+
+fn routine_for(instruction: Instruction<'_>) -> Option<Routine> {
+    let opcode = instruction.opcode();
+    let routine = match opcode {
+        Opcode::FloatRemainder => Routine::OnFloats("remainder"),
+        Opcode::SignedToFloat | Opcode::UnsignedToFloat if is_wide(instruction.operand(0).ty()) => {
+            Routine::FromWide { is_signed: opcode == Opcode::SignedToFloat }
+        }
+        Opcode::FloatToSigned | Opcode::FloatToUnsigned if is_wide(instruction.ty()) => {
+            Routine::ToWide { is_signed: opcode == Opcode::FloatToSigned }
+        }
+        Opcode::Call
+            if instruction.ty().scalar().is_float()
+                || instruction.ty().scalar().integer_bits() == Some(128) =>
+        {
+            match instruction.as_call()?.intrinsic()?.split('.').next()? {
+                "powi" => Routine::OnFloats("power"),
+                "fptosi" => Routine::ToWide { is_signed: true },
+                "fptoui" => Routine::ToWide { is_signed: false },
+                _ => return None,
+            }
+        }
+        _ => return None,
+    };
+    let is_quad =
+        [instruction.ty(), instruction.operand(0).ty()].iter().any(|ty| ty.scalar().kind() == TypeKind::Quad);
+    (!is_quad).then_some(routine)
+}
+
+pub fn lower<'m>(module: &'m Module, instruction: Instruction<'m>) {
+    let Some(routine) = routine_for(instruction) else { return };
+    let builder = Builder::before(module, instruction);
+    let (context, to) = (module.context(), instruction.ty().scalar());
+    let (wide, sign) = (context.integer_type(128), |is_signed| if is_signed { "signed" } else { "unsigned" });
+    let call = |name: String, result, arguments: &[Value<'m>]| {
+        pure_call(module, &builder, &format!("ptx-link.{name}"), result, arguments)
+    };
+    let count = instruction.as_call().map_or(instruction.operand_count(), |call| call.argument_count());
+    let operands: Vec<_> = instruction.operands().take(count as usize).collect();
+    let result = per_lane(&builder, instruction.ty(), &operands, |lane| match routine {
+        Routine::OnFloats(name) => at_least_float(&builder, lane, to, |lane, ty| {
+            let second = if lane[1].ty() == ty {
+                lane[1]
+            } else {
+                builder.resize(lane[1], context.integer_type(32), true)
+            };
+            call(format!("{name}.{ty}"), ty, &[lane[0], second])
+        }),
+        Routine::FromWide { is_signed } => at_least_float(&builder, lane, to, |lane, ty| {
+            // A second rounding, to a narrower type, is right only after rounding to odd.
+            let name = if ty == to {
+                format!("from_{}.{ty}", sign(is_signed))
+            } else {
+                format!("from_{}.odd", sign(is_signed))
+            };
+            call(name, ty, &[builder.resize(lane[0], wide, is_signed)])
+        }),
+        Routine::ToWide { is_signed } => {
+            let real = builder.cast(Cast::FloatExtend, lane[0], context.double_type());
+            builder.resize(call(format!("to_{}", sign(is_signed)), wide, &[real]), to, is_signed)
+        }
+    });
+    instruction.replace_with(result);
+}

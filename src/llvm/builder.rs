@@ -1,0 +1,184 @@
+//! Makes instructions. Operations on constants give constants.
+
+use super::call::{FromRaw, IntoRaw, array, sys};
+use super::{Call, Context, Function, Instruction, Module, Opcode, Ordering, Type, Value};
+
+mirrored_enum! {
+    BinaryOp: LLVMOpcode { Multiply = LLVMMul, FloatSubtract = LLVMFSub, Or = LLVMOr, ShiftRight = LLVMLShr }
+}
+
+mirrored_enum! {
+    Cast: LLVMOpcode {
+        Bits = LLVMBitCast,
+        FloatExtend = LLVMFPExt,
+        FloatTruncate = LLVMFPTrunc,
+        FloatToSigned = LLVMFPToSI,
+        PointerToInteger = LLVMPtrToInt,
+        IntegerToPointer = LLVMIntToPtr,
+    }
+}
+
+mirrored_enum! {
+    /// Signed.
+    Comparison: LLVMIntPredicate { Equal = LLVMIntEQ, NotEqual = LLVMIntNE, Less = LLVMIntSLT, Greater = LLVMIntSGT }
+}
+
+pub struct Builder<'m> {
+    raw: sys::LLVMBuilderRef,
+    pub context: &'m Context,
+}
+
+/// Declares methods that build one unnamed instruction.
+macro_rules! instructions {
+    ($($visibility:vis fn $method:ident($($argument:ident: $type:ty),*) -> $result:ident = $name:ident;)*) => {$(
+        $visibility fn $method(&self, $($argument: $type),*) -> $result<'m> {
+            // SAFETY: the builder has a position, and the handles are live.
+            unsafe { $result::wrap(llvm!($name(self.raw, $($argument.raw(),)* c"".as_ptr()))) }
+        }
+    )*};
+}
+
+impl<'m> Builder<'m> {
+    /// A builder with no position, which can only fold constants.
+    pub fn for_constants(module: &'m Module) -> Self {
+        // SAFETY: the context outlives the builder.
+        Self {
+            raw: unsafe { llvm!(LLVMCreateBuilderInContext(module.context.raw())) },
+            context: module.context,
+        }
+    }
+
+    /// Builds before `instruction`, with its source location.
+    pub fn before(module: &'m Module, instruction: Instruction<'m>) -> Self {
+        let builder = Self::for_constants(module);
+        // SAFETY: the instruction is in a block.
+        unsafe { llvm!(LLVMPositionBuilderBefore(builder.raw, instruction.raw())) };
+        builder
+    }
+
+    /// Builds after `instruction`, which is not the last of its block.
+    pub fn after(module: &'m Module, instruction: Instruction<'m>) -> Self {
+        let mut rest = std::iter::successors(instruction.next(), |next| next.next());
+        Self::before(
+            module,
+            rest.find(|next| next.opcode() != Opcode::Phi).expect("a block ends with a terminator"),
+        )
+    }
+
+    /// Builds in a new last block of `function`.
+    pub fn in_new_block(module: &'m Module, function: Function<'m>) -> Self {
+        let builder = Self::for_constants(module);
+        // SAFETY: the function owns the new block.
+        unsafe {
+            let block =
+                llvm!(LLVMAppendBasicBlockInContext(module.context.raw(), function.raw(), c"".as_ptr()));
+            llvm!(LLVMPositionBuilderAtEnd(builder.raw, block));
+        }
+        builder
+    }
+
+    instructions! {
+        pub fn binary(operation: BinaryOp, left: Value<'m>, right: Value<'m>) -> Value = LLVMBuildBinOp;
+        pub fn cast(cast: Cast, value: Value<'m>, to: Type<'m>) -> Value = LLVMBuildCast;
+        pub fn resize(value: Value<'m>, to: Type<'m>, signed: bool) -> Value = LLVMBuildIntCast2;
+        pub fn pointer_cast(pointer: Value<'m>, to: Type<'m>) -> Value = LLVMBuildPointerCast;
+        pub fn compare(how: Comparison, left: Value<'m>, right: Value<'m>) -> Value = LLVMBuildICmp;
+        pub fn select(condition: Value<'m>, then: Value<'m>, otherwise: Value<'m>) -> Value = LLVMBuildSelect;
+        pub fn fence(ordering: Ordering, single_thread: bool) -> Instruction = LLVMBuildFence;
+        pub fn phi(ty: Type<'m>) -> Instruction = LLVMBuildPhi;
+        pub fn alloca(ty: Type<'m>) -> Instruction = LLVMBuildAlloca;
+        pub fn insert_field(aggregate: Value<'m>, field: Value<'m>, index: u32) -> Value = LLVMBuildInsertValue;
+        fn unaligned_load(ty: Type<'m>, address: Value<'m>) -> Instruction = LLVMBuildLoad2;
+        fn lane_at(vector: Value<'m>, index: Value<'m>) -> Value = LLVMBuildExtractElement;
+        fn insert_lane_at(vector: Value<'m>, lane: Value<'m>, index: Value<'m>) -> Value = LLVMBuildInsertElement;
+    }
+
+    pub fn lane(&self, vector: Value<'m>, index: u32) -> Value<'m> {
+        self.lane_at(vector, self.context.integer_type(32).integer(index.into()))
+    }
+
+    pub fn insert_lane(&self, vector: Value<'m>, lane: Value<'m>, index: u32) -> Value<'m> {
+        self.insert_lane_at(vector, lane, self.context.integer_type(32).integer(index.into()))
+    }
+
+    pub fn load(&self, ty: Type<'m>, address: Value<'m>, alignment: u32) -> Instruction<'m> {
+        let load = self.unaligned_load(ty, address);
+        load.set_alignment(alignment);
+        load
+    }
+
+    pub fn store(&self, value: Value<'m>, address: Value<'m>, alignment: u32) -> Instruction<'m> {
+        // SAFETY: the builder has a position, and the handles are live.
+        let store = unsafe { Instruction::wrap(llvm!(LLVMBuildStore(self.raw, value.raw(), address.raw()))) };
+        store.set_alignment(alignment);
+        store
+    }
+
+    pub fn element_pointer(&self, ty: Type<'m>, base: Value<'m>, indices: &[Value<'m>]) -> Value<'m> {
+        let (start, count) = array(indices);
+        // SAFETY: the array is live for the call.
+        unsafe {
+            Value::wrap(llvm!(LLVMBuildGEP2(self.raw, ty.raw(), base.raw(), start, count, c"".as_ptr())))
+        }
+    }
+
+    pub fn offset(&self, base: Value<'m>, bytes: u64) -> Value<'m> {
+        self.element_pointer(
+            self.context.integer_type(8),
+            base,
+            &[self.context.integer_type(64).integer(bytes)],
+        )
+    }
+
+    /// A call that takes its signature from the arguments.
+    pub fn call(&self, callee: Function<'m>, result: Type<'m>, arguments: &[Value<'m>]) -> Call<'m> {
+        let signature = match callee.content_type() {
+            variadic if variadic.is_variadic() => variadic,
+            _ => result.function(&arguments.iter().map(|argument| argument.ty()).collect::<Vec<_>>()),
+        };
+        let (start, count) = array(arguments);
+        // SAFETY: the array is live for the call, and matches the signature.
+        let call = unsafe {
+            Call::wrap(llvm!(LLVMBuildCall2(
+                self.raw,
+                signature.raw(),
+                callee.raw(),
+                start,
+                count,
+                c"".as_ptr()
+            )))
+        };
+        call.set_calling_convention(callee.calling_convention());
+        call
+    }
+
+    /// Calls the function of this name, and declares it if it is new.
+    pub fn call_named(
+        &self,
+        module: &'m Module,
+        name: &str,
+        result: Type<'m>,
+        arguments: &[Value<'m>],
+    ) -> Call<'m> {
+        let parameters: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
+        self.call(module.declare(name, result.function(&parameters)), result, arguments)
+    }
+
+    /// Returns `value`, unless its type is void.
+    pub fn finish(self, value: Option<Value<'m>>) {
+        // SAFETY: the builder has a position.
+        unsafe {
+            match value.filter(|value| value.ty() != self.context.void_type()) {
+                Some(value) => llvm!(LLVMBuildRet(self.raw, value.raw())),
+                None => llvm!(LLVMBuildRetVoid(self.raw)),
+            };
+        }
+    }
+}
+
+impl Drop for Builder<'_> {
+    fn drop(&mut self) {
+        // SAFETY: this is the only owner.
+        unsafe { llvm!(LLVMDisposeBuilder(self.raw)) }
+    }
+}

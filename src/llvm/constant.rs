@@ -1,0 +1,110 @@
+//! Making and reading constants.
+
+use super::call::{FromRaw, IntoRaw, array, counted_text};
+use super::{Context, Global, Opcode, Type, Value};
+
+impl<'m> Type<'m> {
+    methods! {
+        pub fn zero() -> Value<'m> = LLVMConstNull;
+        pub fn undefined() -> Value<'m> = LLVMGetUndef;
+        pub fn poison() -> Value<'m> = LLVMGetPoison;
+    }
+
+    pub fn integer(self, value: u64) -> Value<'m> {
+        assert!(self.integer_bits().is_some());
+        // SAFETY: the type is an integer.
+        unsafe { Value::wrap(llvm!(LLVMConstInt(self.raw(), value, 0))) }
+    }
+
+    pub fn real(self, value: f64) -> Value<'m> {
+        assert!(self.is_float());
+        // SAFETY: the type is a float.
+        unsafe { Value::wrap(llvm!(LLVMConstReal(self.raw(), value))) }
+    }
+
+    /// An array with elements of this type.
+    pub fn constant_array(self, elements: &[Value<'m>]) -> Value<'m> {
+        assert!(elements.iter().all(|element| element.is_constant() && element.ty() == self));
+        let (start, count) = array(elements);
+        // SAFETY: the elements are constants of this type.
+        unsafe { Value::wrap(llvm!(LLVMConstArray2(self.raw(), start, count.into()))) }
+    }
+}
+
+impl Context {
+    pub fn constant_bytes(&self, bytes: &[u8]) -> Value<'_> {
+        // SAFETY: LLVM copies the bytes.
+        unsafe {
+            Value::wrap(llvm!(LLVMConstStringInContext2(self.raw(), bytes.as_ptr().cast(), bytes.len(), 1)))
+        }
+    }
+
+    pub fn constant_struct<'m>(&'m self, fields: &[Value<'m>], packed: bool) -> Value<'m> {
+        assert!(fields.iter().all(|field| field.is_constant()));
+        let (start, count) = array(fields);
+        // SAFETY: the fields are constants.
+        unsafe { Value::wrap(llvm!(LLVMConstStructInContext(self.raw(), start, count, packed.into()))) }
+    }
+}
+
+impl<'m> Value<'m> {
+    methods! {
+        fn is_integer_constant() -> bool = LLVMIsAConstantInt;
+        fn is_data_array() -> bool = LLVMIsAConstantDataArray;
+        fn unchecked_is_string() -> bool = LLVMIsConstantString;
+        fn unchecked_integer() -> u64 = LLVMConstIntGetZExtValue;
+        fn unchecked_element(index: u32) -> Option<Value<'m>> = LLVMGetAggregateElement;
+        fn unchecked_pointer_cast(to: Type<'m>) -> Value<'m> = LLVMConstPointerCast;
+    }
+
+    /// The value of an integer constant of up to 64 bits.
+    pub fn as_integer(self) -> Option<u64> {
+        (self.is_integer_constant() && self.ty().integer_bits()? <= 64).then(|| self.unchecked_integer())
+    }
+
+    /// The text in a constant array of bytes.
+    pub fn as_string(self) -> Option<String> {
+        // SAFETY: it is an array of bytes, which LLVM returns with its length.
+        (self.is_data_array() && self.unchecked_is_string())
+            .then(|| unsafe { counted_text(|length| llvm!(LLVMGetAsString(self.raw(), length))) })
+    }
+
+    /// The elements of a constant struct, array or vector.
+    pub fn elements(self) -> impl Iterator<Item = Self> {
+        (0..).map_while(move |index| self.is_constant().then(|| self.unchecked_element(index))?)
+    }
+
+    /// A constant pointer in another address space.
+    pub fn in_space_of(self, pointer: Type<'m>) -> Self {
+        assert!(self.is_constant() && self.ty().address_space().and(pointer.address_space()).is_some());
+        self.unchecked_pointer_cast(pointer)
+    }
+
+    /// The pointer that this one is a cast of, or itself.
+    pub fn without_casts(mut self) -> Self {
+        while self.operation() == Opcode::AddressSpaceCast {
+            self = self.operand(0);
+        }
+        self
+    }
+
+    /// The pointer that this one is computed from by casts and offsets.
+    pub fn base_pointer(mut self) -> Self {
+        // Unreachable code may compute a pointer from itself.
+        for _ in 0..64 {
+            if !matches!(self.operation(), Opcode::AddressSpaceCast | Opcode::ElementPointer) {
+                break;
+            }
+            self = self.operand(0);
+        }
+        self
+    }
+
+    /// The global that a constant pointer points into, behind any aliases.
+    pub fn base_object(self) -> Option<Global<'m>> {
+        let targets = std::iter::successors(Some(self.base_pointer()), |pointer| {
+            pointer.is_alias().then(|| pointer.operand(0).base_pointer())
+        });
+        targets.take(64).last()?.as_global()
+    }
+}

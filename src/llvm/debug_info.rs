@@ -1,0 +1,135 @@
+//! Source locations, and the metadata attached to globals.
+
+use super::call::{FromRaw, IntoRaw, counted_text, sys};
+use super::{Call, Function, Global, Instruction, Module, Value};
+use std::ptr::null_mut;
+
+/// LLVM's fixed number for `!dbg`.
+const DEBUG_KIND: u32 = 0;
+pub const ORIGIN_TAG: &str = "ptx-link.origin";
+
+impl Instruction<'_> {
+    /// `file:line`, if it has one.
+    pub fn source_line(self) -> Option<String> {
+        // SAFETY: it is an instruction, and LLVM returns the name with its length.
+        unsafe {
+            let line = llvm!(LLVMGetDebugLocLine(self.raw()));
+            (line != 0).then(|| {
+                format!(
+                    "{}:{line}",
+                    counted_text(|length| llvm!(LLVMGetDebugLocFilename(self.raw(), length)))
+                )
+            })
+        }
+    }
+}
+
+impl<'m> Global<'m> {
+    fn attachments(self, kind: u32) -> Vec<sys::LLVMMetadataRef> {
+        if self.is_alias() {
+            return Vec::new();
+        }
+        let mut count = 0;
+        // SAFETY: it is a function or a variable, and the entries are freed once, after use.
+        unsafe {
+            let entries = llvm!(LLVMGlobalCopyAllMetadata(self.raw(), &mut count));
+            let wanted = (0..count as u32)
+                .filter(|&index| llvm!(LLVMValueMetadataEntriesGetKind(entries, index)) == kind);
+            let nodes =
+                wanted.map(|index| llvm!(LLVMValueMetadataEntriesGetMetadata(entries, index))).collect();
+            llvm!(LLVMDisposeValueMetadataEntries(entries));
+            nodes
+        }
+    }
+
+    pub fn move_debug_info_to(self, other: Self) {
+        if let Some(&node) = self.attachments(DEBUG_KIND).first() {
+            // SAFETY: both are functions or variables.
+            unsafe {
+                llvm!(LLVMGlobalSetMetadata(other.raw(), DEBUG_KIND, node));
+                llvm!(LLVMGlobalEraseMetadata(self.raw(), DEBUG_KIND));
+            }
+        }
+    }
+
+    /// Copies the attachments of the given kinds to `other`.
+    pub fn copy_metadata_to(self, other: Self, module: &Module, kinds: &[&str]) {
+        for kind in kinds.iter().map(|name| module.metadata_kind(name)) {
+            if let Some(&node) = self.attachments(kind).first() {
+                // SAFETY: both are functions or variables.
+                unsafe { llvm!(LLVMGlobalSetMetadata(other.raw(), kind, node)) }
+            }
+        }
+    }
+}
+
+impl Module<'_> {
+    fn metadata_kind(&self, name: &str) -> u32 {
+        // SAFETY: LLVM copies the name.
+        unsafe {
+            llvm!(LLVMGetMDKindIDInContext(self.context.raw(), name.as_ptr().cast(), name.len() as u32))
+        }
+    }
+
+    /// Notes which input `global` is from. The note stays with it when modules are linked.
+    pub fn set_origin(&self, global: Global<'_>, number: usize) {
+        if global.is_alias() {
+            return;
+        }
+        let number = self.context.integer_type(64).integer(number as u64);
+        // SAFETY: it is a function or a variable, and the array has one item.
+        unsafe {
+            let node = llvm!(LLVMMDNodeInContext2(
+                self.context.raw(),
+                &mut llvm!(LLVMValueAsMetadata(number.raw())),
+                1
+            ));
+            llvm!(LLVMGlobalSetMetadata(global.raw(), self.metadata_kind(ORIGIN_TAG), node));
+        }
+    }
+
+    pub fn take_origin(&self, global: Global<'_>) -> Option<usize> {
+        let kind = self.metadata_kind(ORIGIN_TAG);
+        let node = *global.attachments(kind).first()?;
+        // SAFETY: it is a function or a variable, and the context owns the node.
+        let node = unsafe {
+            llvm!(LLVMGlobalEraseMetadata(global.raw(), kind));
+            Value::wrap(llvm!(LLVMMetadataAsValue(self.context.raw(), node)))
+        };
+        Some((*node.metadata_operands().first()?)?.as_integer()? as usize)
+    }
+
+    /// Describes a wrapper as if it stood where its callee does, so that inlining keeps the
+    /// callee's debug info.
+    pub fn describe_wrapper(&self, call: Call<'_>, callee: Function<'_>) {
+        let wrapper = call.function();
+        let name = wrapper.name();
+        let (name, length, empty) = (name.as_ptr().cast(), name.len(), c"".as_ptr());
+        // SAFETY: every node passed is of the kind asked for, and the builder is freed once.
+        unsafe {
+            let original = llvm!(LLVMGetSubprogram(callee.raw()));
+            if original.is_null() {
+                return;
+            }
+            let (file, line) =
+                (llvm!(LLVMDIScopeGetFile(original)), llvm!(LLVMDISubprogramGetLine(original)));
+            let builder = llvm!(LLVMCreateDIBuilder(self.raw()));
+            let language = sys::LLVMDWARFSourceLanguage::LLVMDWARFSourceLanguageC;
+            let emission = sys::LLVMDWARFEmissionKind::LLVMDWARFEmissionKindFull;
+            llvm!(LLVMDIBuilderCreateCompileUnit(
+                builder, language, file, empty, 0, 0, empty, 0, 0, empty, 0, emission, 0, 0, 0, empty, 0,
+                empty, 0
+            ));
+            let signature = llvm!(LLVMDIBuilderCreateSubroutineType(builder, file, null_mut(), 0, 0));
+            let scope = llvm!(LLVMDIBuilderCreateFunction(
+                builder, file, name, length, name, length, file, line, signature, 0, 1, line, 0, 0
+            ));
+            llvm!(LLVMSetSubprogram(wrapper.raw(), scope));
+            let location =
+                llvm!(LLVMDIBuilderCreateDebugLocation(self.context.raw(), line, 0, scope, null_mut()));
+            llvm!(LLVMInstructionSetDebugLoc(call.raw(), location));
+            llvm!(LLVMDIBuilderFinalize(builder));
+            llvm!(LLVMDisposeDIBuilder(builder));
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! Where toolchains are, and which of their LLVMs to use.
+
+use super::{Backend, Llvm, Version};
+use crate::diagnostics::{Diagnostic, Result};
+use crate::host;
+use std::env;
+use std::iter::once_with;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::OnceLock;
+
+const OLDEST_SUPPORTED: u32 = 19;
+
+/// What the inputs ask of an LLVM.
+pub struct Requirement {
+    pub backend: Backend,
+    /// The newest major version that wrote an input, and that input's name.
+    pub newest_input: Option<(u32, String)>,
+}
+
+impl Requirement {
+    fn check(&self, version: Version) -> std::result::Result<(), String> {
+        if version.major < self.oldest_version() {
+            return Err(format!("LLVM {version} is too old"));
+        }
+        Ok(())
+    }
+
+    fn oldest_version(&self) -> u32 {
+        self.newest_input.as_ref().map_or(0, |(major, _)| *major).max(OLDEST_SUPPORTED)
+    }
+
+    fn unmet(&self, tried: Vec<String>) -> Diagnostic {
+        let (oldest, backend) = (self.oldest_version(), self.backend);
+        let message = match &self.newest_input {
+            Some((major, file)) if *major > OLDEST_SUPPORTED => format!(
+                "{file} was written by LLVM {major}, and no LLVM that new with the {backend} back end was found"
+            ),
+            _ => format!("no LLVM {oldest} or newer with the {backend} back end was found"),
+        };
+        tried.into_iter().fold(Diagnostic::new(message), Diagnostic::note).help(format!(
+            "install a Rust toolchain with LLVM {oldest} or newer (`rustup update`) or the package \
+             libllvm{oldest}, or name a libLLVM with --llvm or PTX_LINK_LLVM"
+        ))
+    }
+}
+
+/// The Rust toolchains in reach. Each is looked for only when it is asked for.
+#[derive(Default)]
+pub struct Toolchains {
+    reported_sysroot: OnceLock<Option<PathBuf>>,
+}
+
+impl Toolchains {
+    /// The sysroots to look in, best first, each with what it is.
+    pub fn sysroots(&self) -> impl Iterator<Item = (PathBuf, &'static str)> {
+        let calling = calling_sysroot().map(|root| (root, "the calling toolchain's"));
+        let default = once_with(rustup_default_sysroot)
+            .chain(once_with(|| self.reported_sysroot.get_or_init(reported_sysroot).clone()));
+        calling.into_iter().chain(default.flatten().map(|root| (root, "the default rustc's")))
+    }
+
+    /// Loads the first LLVM that meets `requirement`. `named` is the user's choice, and is final.
+    #[cfg(not(feature = "static-llvm"))]
+    pub fn load_llvm(&self, named: Option<&Path>, requirement: &Requirement) -> Result<Llvm> {
+        let candidates: Box<dyn Iterator<Item = (PathBuf, &str)>> = match named {
+            Some(path) => Box::new(shared::at(path).map(|path| (path, "named by --llvm or PTX_LINK_LLVM"))),
+            None => Box::new(
+                self.sysroots()
+                    .flat_map(|(root, reason)| {
+                        shared::under(&root).into_iter().map(move |path| (path, reason))
+                    })
+                    .chain(shared::of_system().map(|path| (path, "the system's"))),
+            ),
+        };
+        let mut seen = Vec::new();
+        let mut tried = Vec::new();
+        for (path, reason) in candidates {
+            if seen.contains(&path) {
+                continue;
+            }
+            match shared::load(&path, requirement) {
+                Ok(version) => return Ok(Llvm { version, path, reason }),
+                Err(problem) => tried.push(format!("tried {} ({reason}): {problem}", path.display())),
+            }
+            seen.push(path);
+        }
+        if tried.is_empty() {
+            tried.push("tried the calling toolchain, the default rustc and the system: no libLLVM".into());
+        }
+        Err(requirement.unmet(tried).into())
+    }
+
+    #[cfg(feature = "static-llvm")]
+    pub fn load_llvm(&self, named: Option<&Path>, requirement: &Requirement) -> Result<Llvm> {
+        if let Some(path) = named {
+            let message = format!("cannot load {}: this ptx-link has LLVM linked in", path.display());
+            return Err(Diagnostic::new(message).help("remove --llvm and PTX_LINK_LLVM").into());
+        }
+        let llvm = Llvm::built_in();
+        match requirement.check(llvm.version) {
+            Ok(()) => Ok(llvm),
+            Err(problem) => Err(requirement.unmet(vec![format!("tried the built-in one: {problem}")]).into()),
+        }
+    }
+}
+
+/// rustc puts `SYSROOT/lib/rustlib/HOST/bin` first on its linker's `PATH`.
+fn calling_sysroot() -> Option<PathBuf> {
+    let tools = host::directories_in("PATH").into_iter().next()?;
+    let rustlib = tools.parent()?.parent()?;
+    (tools.ends_with("bin") && rustlib.ends_with("rustlib")).then_some(())?;
+    Some(rustlib.parent()?.parent()?.to_owned())
+}
+
+/// Starting rustup's proxy takes longer than a small link, so its settings are read first.
+fn rustup_default_sysroot() -> Option<PathBuf> {
+    let rustc = host::find_program("rustc")?;
+    host::same_file(&rustc, &rustc.with_file_name("rustup")).then_some(())?;
+    let home =
+        env::var_os("RUSTUP_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".rustup")))?;
+    let toolchain = env::var("RUSTUP_TOOLCHAIN").ok().or_else(|| {
+        let settings = std::fs::read_to_string(home.join("settings.toml")).ok()?;
+        let value = settings.lines().find_map(|line| line.strip_prefix("default_toolchain = "))?;
+        Some(value.trim_matches('"').to_owned())
+    })?;
+    Some(home.join("toolchains").join(toolchain)).filter(|root| root.is_absolute() && root.is_dir())
+}
+
+fn reported_sysroot() -> Option<PathBuf> {
+    let mut rustc = Command::new(host::find_program("rustc")?);
+    let output = rustc.args(["--print", "sysroot"]).stdin(Stdio::null()).output().ok()?;
+    let sysroot = PathBuf::from(String::from_utf8(output.stdout).ok()?.trim_end());
+    sysroot.is_absolute().then_some(sysroot)
+}
+
+#[cfg(not(feature = "static-llvm"))]
+mod shared {
+    use super::{Path, PathBuf, Requirement, Version, host};
+    use crate::llvm::library::SharedLibrary;
+
+    pub fn load(path: &Path, requirement: &Requirement) -> Result<Version, String> {
+        if let Some(major) = major_in_name(path).filter(|&major| major < super::OLDEST_SUPPORTED) {
+            return Err(format!("LLVM {major} is too old"));
+        }
+        let library = SharedLibrary::open(path)?;
+        let version = library.version().ok_or("it is not LLVM, or is too old")?;
+        requirement.check(version)?;
+        if !library.has(requirement.backend) {
+            return Err(format!("LLVM {version} has no {} back end", requirement.backend));
+        }
+        library.choose();
+        Ok(version)
+    }
+
+    fn major_in_name(path: &Path) -> Option<u32> {
+        let name = path.file_name()?.to_str()?.strip_prefix("libLLVM")?;
+        name.split(|c: char| !c.is_ascii_digit()).find(|digits| !digits.is_empty())?.parse().ok()
+    }
+
+    /// The shared LLVMs in a directory. Small files of that name are linker scripts.
+    fn within(directory: &Path) -> Vec<PathBuf> {
+        let is_llvm = |name: &str| {
+            (name.starts_with("libLLVM.") || name.starts_with("libLLVM-"))
+                && (name.contains(".so") || name.ends_with(".dylib"))
+        };
+        let mut found = host::entries(directory, is_llvm);
+        found.retain(|path| path.metadata().is_ok_and(|file| file.len() > 1 << 16));
+        found
+    }
+
+    fn newest_first(paths: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
+        let mut paths: Vec<_> = paths.filter_map(|path| path.canonicalize().ok()).collect();
+        paths.sort_by_key(|path| std::cmp::Reverse(major_in_name(path)));
+        paths
+    }
+
+    pub fn under(prefix: &Path) -> Vec<PathBuf> {
+        newest_first(within(&prefix.join("lib")).into_iter())
+    }
+
+    /// The user may name the library, its directory, or the prefix that it is installed under.
+    pub fn at(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+        let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        let mut found = newest_first(within(&path).into_iter().chain(under(&path)));
+        if found.is_empty() {
+            found.push(path);
+        }
+        found.into_iter()
+    }
+
+    pub fn of_system() -> impl Iterator<Item = PathBuf> {
+        std::iter::once_with(|| {
+            let mut directories = host::directories_in("LD_LIBRARY_PATH");
+            directories.extend(host::directories_in("CONDA_PREFIX").iter().map(|prefix| prefix.join("lib")));
+            directories.push(format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH).into());
+            let standard = ["/usr/local/lib", "/usr/lib64", "/usr/lib", "/opt/homebrew/opt/llvm/lib"];
+            directories.extend(standard.map(PathBuf::from));
+            let versioned = host::entries(Path::new("/usr/lib"), |name| name.starts_with("llvm"));
+            directories.extend(versioned.iter().map(|prefix| prefix.join("lib")));
+            newest_first(directories.iter().flat_map(|directory| within(directory)))
+        })
+        .flatten()
+    }
+}

@@ -1,0 +1,313 @@
+//! Blocks and instructions.
+
+use super::call::{FromRaw, IntoRaw, counted_text, list, sys};
+use super::{CallingConvention, Function, Type, Value};
+
+handle!(Block(LLVMBasicBlockRef));
+handle!(Instruction: Value);
+handle!(Call: Instruction);
+
+mirrored_enum! {
+    Opcode: LLVMOpcode {
+        Return = LLVMRet,
+        Unreachable = LLVMUnreachable,
+        Invoke = LLVMInvoke,
+        Add = LLVMAdd,
+        Or = LLVMOr,
+        Multiply = LLVMMul,
+        ShiftLeft = LLVMShl,
+        And = LLVMAnd,
+        FloatAdd = LLVMFAdd,
+        FloatSubtract = LLVMFSub,
+        FloatMultiply = LLVMFMul,
+        FloatDivide = LLVMFDiv,
+        FloatRemainder = LLVMFRem,
+        FloatCompare = LLVMFCmp,
+        Compare = LLVMICmp,
+        Alloca = LLVMAlloca,
+        Load = LLVMLoad,
+        Store = LLVMStore,
+        ElementPointer = LLVMGetElementPtr,
+        FloatToUnsigned = LLVMFPToUI,
+        FloatToSigned = LLVMFPToSI,
+        UnsignedToFloat = LLVMUIToFP,
+        SignedToFloat = LLVMSIToFP,
+        FloatTruncate = LLVMFPTrunc,
+        FloatExtend = LLVMFPExt,
+        PointerToInteger = LLVMPtrToInt,
+        AddressSpaceCast = LLVMAddrSpaceCast,
+        Phi = LLVMPHI,
+        Select = LLVMSelect,
+        Call = LLVMCall,
+        Fence = LLVMFence,
+        NextArgument = LLVMVAArg,
+        CompareExchange = LLVMAtomicCmpXchg,
+        ReadModifyWrite = LLVMAtomicRMW,
+    } else Other
+}
+
+mirrored_enum! {
+    Ordering: LLVMAtomicOrdering {
+        Unordered = LLVMAtomicOrderingUnordered,
+        Relaxed = LLVMAtomicOrderingMonotonic,
+        Acquire = LLVMAtomicOrderingAcquire,
+        Release = LLVMAtomicOrderingRelease,
+        AcquireRelease = LLVMAtomicOrderingAcquireRelease,
+        Sequential = LLVMAtomicOrderingSequentiallyConsistent,
+    } else NotAtomic
+}
+
+impl Ordering {
+    pub fn acquires(self) -> bool {
+        matches!(self, Self::Acquire | Self::AcquireRelease | Self::Sequential)
+    }
+
+    pub fn releases(self) -> bool {
+        matches!(self, Self::Release | Self::AcquireRelease | Self::Sequential)
+    }
+}
+
+/// A set of fast-math flags.
+#[derive(Clone, Copy)]
+pub struct FastMath(u32);
+
+impl FastMath {
+    pub const CONTRACT: Self = Self(sys::LLVMFastMathAllowContract);
+    /// Everything but the assumption that there are no NaNs or infinities.
+    pub const INEXACT: Self =
+        Self(sys::LLVMFastMathAll & !sys::LLVMFastMathNoNaNs & !sys::LLVMFastMathNoInfs);
+}
+
+impl<'m> Value<'m> {
+    /// What an instruction or a constant expression does.
+    pub fn operation(self) -> Opcode {
+        if let Some(instruction) = self.as_instruction() {
+            instruction.opcode()
+        } else if self.is_constant_expression() {
+            // SAFETY: it is a constant expression.
+            Opcode::from_integer(unsafe { llvm!(LLVMGetConstOpcode(self.raw()) as u32) })
+        } else {
+            Opcode::Other
+        }
+    }
+
+    /// The type that an element pointer's indices step through.
+    pub fn indexed_type(self) -> Option<Type<'m>> {
+        // SAFETY: it is an element pointer.
+        (self.operation() == Opcode::ElementPointer)
+            .then(|| unsafe { Type::wrap(llvm!(LLVMGetGEPSourceElementType(self.raw()))) })
+    }
+
+    pub fn assembly_text(self) -> Option<String> {
+        // SAFETY: it is inline assembly, which LLVM returns with its length.
+        self.is_inline_assembly()
+            .then(|| unsafe { counted_text(|length| llvm!(LLVMGetInlineAsmAsmString(self.raw(), length))) })
+    }
+}
+
+impl<'m> Block<'m> {
+    methods! {
+        pub(super) fn next() -> Option<Block<'m>> = LLVMGetNextBasicBlock;
+        pub fn function() -> Function<'m> = LLVMGetBasicBlockParent;
+        pub fn first_instruction() -> Option<Instruction<'m>> = LLVMGetFirstInstruction;
+        pub fn last_instruction() -> Option<Instruction<'m>> = LLVMGetLastInstruction;
+    }
+
+    pub fn instructions(self) -> impl Iterator<Item = Instruction<'m>> {
+        list(self.first_instruction(), Instruction::next)
+    }
+
+    pub fn successors(self) -> Vec<Self> {
+        let operands = self.last_instruction().into_iter().flat_map(|last| last.operands());
+        // SAFETY: each operand is checked to be a block before it is used as one.
+        unsafe {
+            let blocks = operands.filter(|operand| llvm!(LLVMValueIsBasicBlock(operand.raw())) != 0);
+            blocks.map(|operand| Self::wrap(llvm!(LLVMValueAsBasicBlock(operand.raw())))).collect()
+        }
+    }
+}
+
+impl<'m> Instruction<'m> {
+    methods! {
+        pub fn next() -> Option<Instruction<'m>> = LLVMGetNextInstruction;
+        pub fn block() -> Block<'m> = LLVMGetInstructionParent;
+        pub fn is_terminator() -> bool = LLVMIsATerminatorInst;
+        fn takes_fast_math() -> bool = LLVMCanValueUseFastMathFlags;
+        fn unchecked_fast_math() -> u32 = LLVMGetFastMathFlags;
+        fn unchecked_set_fast_math(flags: u32) = LLVMSetFastMathFlags;
+        fn unchecked_set_operand(index: u32, value: Value<'m>) = LLVMSetOperand;
+        fn unchecked_volatile() -> bool = LLVMGetVolatile;
+        fn unchecked_alignment() -> u32 = LLVMGetAlignment;
+        fn unchecked_set_alignment(bytes: u32) = LLVMSetAlignment;
+        fn unchecked_allocated_type() -> Type<'m> = LLVMGetAllocatedType;
+        fn unchecked_single_thread() -> bool = LLVMIsAtomicSingleThread;
+        fn unchecked_incoming_block(index: u32) -> Block<'m> = LLVMGetIncomingBlock;
+        fn unchecked_erase() = LLVMInstructionEraseFromParent;
+    }
+
+    pub fn opcode(self) -> Opcode {
+        // SAFETY: it is an instruction.
+        Opcode::from_integer(unsafe { llvm!(LLVMGetInstructionOpcode(self.raw()) as u32) })
+    }
+
+    pub fn function(self) -> Function<'m> {
+        self.block().function()
+    }
+
+    pub fn set_operand(self, index: u32, value: Value<'m>) {
+        assert!(index < self.operand_count());
+        self.unchecked_set_operand(index, value);
+    }
+
+    /// Frees it. Any remaining uses become poison.
+    pub fn erase(self) {
+        if self.is_used() {
+            self.replace_uses(self.ty().poison());
+        }
+        self.unchecked_erase();
+    }
+
+    pub fn replace_with(self, value: Value<'m>) {
+        if self.is_used() {
+            self.replace_uses(value);
+        }
+        self.unchecked_erase();
+    }
+
+    pub fn allow(self, flags: FastMath) {
+        if self.takes_fast_math() {
+            self.unchecked_set_fast_math(self.unchecked_fast_math() | flags.0);
+        }
+    }
+
+    /// Which operand is the address of a load, a store or an atomic operation.
+    pub fn address_index(self) -> Option<u32> {
+        match self.opcode() {
+            Opcode::Load | Opcode::CompareExchange | Opcode::ReadModifyWrite => Some(0),
+            Opcode::Store => Some(1),
+            _ => None,
+        }
+    }
+
+    pub fn is_volatile(self) -> bool {
+        self.address_index().is_some() && self.unchecked_volatile()
+    }
+
+    fn assert_aligned_kind(self) {
+        assert!(self.opcode() == Opcode::Alloca || self.address_index().is_some());
+    }
+
+    pub fn alignment(self) -> u32 {
+        self.assert_aligned_kind();
+        self.unchecked_alignment()
+    }
+
+    pub fn set_alignment(self, bytes: u32) {
+        self.assert_aligned_kind();
+        self.unchecked_set_alignment(bytes);
+    }
+
+    pub fn allocated_type(self) -> Option<Type<'m>> {
+        (self.opcode() == Opcode::Alloca).then(|| self.unchecked_allocated_type())
+    }
+
+    /// For a compare-exchange, the strongest of its two orderings.
+    pub fn ordering(self) -> Ordering {
+        // SAFETY: each call gets a kind of instruction that it takes.
+        unsafe {
+            match self.opcode() {
+                Opcode::Load | Opcode::Store | Opcode::ReadModifyWrite | Opcode::Fence => {
+                    Ordering::from_integer(llvm!(LLVMGetOrdering(self.raw()) as u32))
+                }
+                Opcode::CompareExchange => {
+                    let success =
+                        Ordering::from_integer(llvm!(LLVMGetCmpXchgSuccessOrdering(self.raw()) as u32));
+                    match (
+                        success,
+                        Ordering::from_integer(llvm!(LLVMGetCmpXchgFailureOrdering(self.raw()) as u32)),
+                    ) {
+                        (_, Ordering::Sequential) => Ordering::Sequential,
+                        (Ordering::Relaxed, failure) => failure,
+                        (Ordering::Release, Ordering::Acquire) => Ordering::AcquireRelease,
+                        _ => success,
+                    }
+                }
+                _ => Ordering::NotAtomic,
+            }
+        }
+    }
+
+    /// Leaves an atomic access atomic, but orders nothing around it.
+    pub fn relax(self) {
+        assert!(self.address_index().is_some());
+        // SAFETY: each call gets a kind of instruction that it takes.
+        unsafe {
+            if self.opcode() == Opcode::CompareExchange {
+                llvm!(LLVMSetCmpXchgFailureOrdering(self.raw(), Ordering::Relaxed.raw()));
+                llvm!(LLVMSetCmpXchgSuccessOrdering(self.raw(), Ordering::Relaxed.raw()));
+            } else {
+                llvm!(LLVMSetOrdering(self.raw(), Ordering::Relaxed.raw()));
+            }
+        }
+    }
+
+    pub fn is_atomic(self) -> bool {
+        self.ordering() != Ordering::NotAtomic
+    }
+
+    /// Whether it is atomic only towards its own thread.
+    pub fn is_single_threaded(self) -> bool {
+        self.is_atomic() && self.unchecked_single_thread()
+    }
+
+    /// A floating-point comparison as four bits: true if unordered, less, greater, equal.
+    pub fn float_predicate(self) -> u32 {
+        assert!(self.opcode() == Opcode::FloatCompare);
+        // SAFETY: just checked.
+        unsafe { llvm!(LLVMGetFCmpPredicate(self.raw()) as u32) }
+    }
+
+    /// The block that a phi's operand comes from.
+    pub fn incoming_block(self, index: u32) -> Block<'m> {
+        assert!(self.opcode() == Opcode::Phi && index < self.operand_count());
+        self.unchecked_incoming_block(index)
+    }
+
+    pub fn add_incoming(self, value: Value<'m>, from: Block<'m>) {
+        assert!(self.opcode() == Opcode::Phi);
+        // SAFETY: it is a phi, and both arrays have one item.
+        unsafe { llvm!(LLVMAddIncoming(self.raw(), &mut value.raw(), &mut from.raw(), 1)) }
+    }
+}
+
+impl<'m> Call<'m> {
+    methods! {
+        pub fn callee() -> Value<'m> = LLVMGetCalledValue;
+        pub fn signature() -> Type<'m> = LLVMGetCalledFunctionType;
+        pub fn argument_count() -> u32 = LLVMGetNumArgOperands;
+        fn convention_number() -> u32 = LLVMGetInstructionCallConv;
+        fn set_convention_number(number: u32) = LLVMSetInstructionCallConv;
+    }
+
+    pub fn arguments(self) -> impl Iterator<Item = Value<'m>> {
+        self.operands().take(self.argument_count() as usize)
+    }
+
+    pub fn set_callee(self, callee: Value<'m>) {
+        self.set_operand(self.operand_count() - 1, callee);
+    }
+
+    /// The name of the intrinsic that it calls, without `llvm.`.
+    pub fn intrinsic(self) -> Option<String> {
+        let callee = self.callee().as_function().filter(|callee| callee.is_intrinsic())?;
+        callee.name().strip_prefix("llvm.").map(str::to_owned)
+    }
+
+    pub fn calling_convention(self) -> CallingConvention {
+        CallingConvention(self.convention_number())
+    }
+
+    pub fn set_calling_convention(self, convention: CallingConvention) {
+        self.set_convention_number(convention.0);
+    }
+}

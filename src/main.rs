@@ -1,0 +1,7 @@
+/// It also replaces `malloc`, where LLVM spends much of its time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() {
+    ptx_link::main()
+}

@@ -1,0 +1,119 @@
+//! What each kernel costs: `--report`, `--warn` and `--deny`.
+
+pub mod facts;
+mod guard;
+
+pub use guard::{Causes, guard};
+
+use crate::diagnostics::{demangle, printable};
+use crate::ir::kernel::Parameter;
+use crate::target::Usage;
+use facts::Facts;
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+/// A figure that is not known is `null` in JSON and `-` in the table.
+#[derive(Serialize)]
+pub struct Kernel<'a> {
+    name: String,
+    parameters: Option<&'a [Parameter]>,
+    #[serde(flatten)]
+    usage: Usage,
+    constant_bytes: Option<u64>,
+    can_recurse: Option<bool>,
+    can_panic: Option<bool>,
+    uses_f64: Option<bool>,
+    #[serde(skip)]
+    facts: Option<&'a Facts>,
+}
+
+#[derive(Serialize)]
+pub struct Report<'a> {
+    target: &'a str,
+    cpu: &'a str,
+    kernels: Vec<Kernel<'a>>,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(
+        target: &'a str,
+        cpu: &'a str,
+        facts: impl Iterator<Item = &'a Facts>,
+        mut usage: BTreeMap<String, Usage>,
+    ) -> Self {
+        let facts: BTreeMap<_, _> = facts.map(|facts| (facts.name.as_str(), facts)).collect();
+        for name in facts.keys() {
+            usage.entry((*name).to_owned()).or_default();
+        }
+        let kernels = usage.into_iter().map(|(name, usage)| {
+            let facts = facts.get(name.as_str()).copied();
+            Kernel {
+                name,
+                parameters: facts.map(|facts| &facts.parameters[..]),
+                usage: Usage {
+                    shared_bytes: usage.shared_bytes.or(facts.map(|facts| facts.shared_bytes)),
+                    ..usage
+                },
+                constant_bytes: facts.map(|facts| facts.constant_bytes),
+                can_recurse: facts.map(|facts| facts.recursive_function.is_some()),
+                can_panic: facts.map(|facts| facts.panicking_function.is_some()),
+                uses_f64: facts.map(|facts| facts.f64_function.is_some()),
+                facts,
+            }
+        });
+        Self { target, cpu, kernels: kernels.collect() }
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("it has only strings, numbers and lists") + "\n"
+    }
+
+    pub fn to_table(&self) -> String {
+        let heading = [
+            "kernel",
+            "registers",
+            "stack",
+            "spills",
+            "shared",
+            "constant",
+            "code",
+            "recurses",
+            "panics",
+            "parameters (size/align)",
+        ];
+        let rows: Vec<_> =
+            std::iter::once(heading.map(String::from)).chain(self.kernels.iter().map(Kernel::row)).collect();
+        let widths: [usize; 10] = std::array::from_fn(|column| {
+            rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
+        });
+        let line = |row: &[String; 10]| {
+            let figures: String =
+                (1..9).map(|column| format!("  {:>1$}", row[column], widths[column])).collect();
+            format!("{:2$}{figures}  {}\n", row[0], row[9], widths[0])
+        };
+        rows.iter().map(line).collect()
+    }
+}
+
+impl Kernel<'_> {
+    fn row(&self) -> [String; 10] {
+        let known = |text: Option<String>| text.unwrap_or_else(|| "-".into());
+        let number = |figure: Option<u64>| known(figure.map(|figure| figure.to_string()));
+        let answer = |fact: Option<bool>| known(fact.map(|fact| if fact { "yes" } else { "no" }.into()));
+        let parameters = self.parameters.map(|all| {
+            all.iter().map(|one| format!("{}/{}", one.size, one.alignment)).collect::<Vec<_>>().join(" ")
+        });
+        [
+            printable(&demangle(&self.name)),
+            number(self.usage.registers),
+            number(self.usage.stack_bytes),
+            number(self.usage.spill_bytes),
+            number(self.usage.shared_bytes),
+            number(self.constant_bytes),
+            number(self.usage.code_bytes),
+            answer(self.can_recurse),
+            answer(self.can_panic),
+            known(parameters),
+        ]
+    }
+}

@@ -1,0 +1,128 @@
+//! Links the needed parts of the modules into one, and internalizes all but the roots.
+
+use super::needs::Outcome;
+use super::roots::Roots;
+use super::sources::{Code, Sources};
+use super::{Catalog, Linked};
+use crate::diagnostics::Result;
+use crate::llvm::{Linkage, Machine, Module, Visibility, crash};
+use crate::target::Target;
+use rustc_hash::FxHashSet;
+use std::collections::BTreeMap;
+
+/// LLVM scans the destination for each module that it links, so many are linked as a tree.
+const FAN_IN: usize = 6;
+
+pub fn merge<'c>(
+    mut sources: Sources<'c>,
+    outcome: Outcome<'c>,
+    roots: Roots,
+    target: &dyn Target,
+    machine: &Machine,
+) -> Result<Linked<'c>> {
+    let mut objects = Vec::new();
+    let mut by_weight = BTreeMap::new();
+    let mut in_order = outcome.loaded.clone();
+    in_order.sort_unstable();
+    for &source in &in_order {
+        match (sources.take(source), outcome.weights.get(&source)) {
+            (Some(Code::Machine(_)), _) => objects.push(&sources.objects[source]),
+            (Some(Code::Ir(module)), weight) if weight.is_some() || module.has_inline_assembly() => {
+                by_weight.insert((weight.copied().unwrap_or(0), source), module);
+            }
+            _ => {}
+        }
+    }
+    let linked = link_lightest_first(&sources, by_weight, target, machine).and_then(|module| {
+        let culprits = if let [only] = in_order[..] { sources.name(only) } else { "the linked inputs" };
+        crash::during("checking ", culprits, || module.verify())
+            .map_err(|why| format!("the linked IR is invalid: {why}"))?;
+        Ok(module)
+    });
+    let mut module = linked.or_else(|why| sources.blame(&in_order).and(Err(why.into())))?;
+    for pass in &outcome.passes {
+        machine.run_passes(&mut module, pass)?;
+    }
+    redirect(&module, &outcome.redirects);
+
+    let [constructors, mut destructors] = [roots.constructors, roots.destructors].map(|mut list| {
+        list.sort_by_key(|&(priority, source, _)| (priority, source));
+        list.into_iter().map(|(.., name)| name).collect::<Vec<_>>()
+    });
+    destructors.reverse();
+    let hidden: FxHashSet<_> =
+        outcome.needed_by_objects.iter().chain(&constructors).chain(&destructors).collect();
+    for global in module.globals().filter(|global| !global.is_local()).collect::<Vec<_>>() {
+        let name = global.name();
+        // A declaration with default visibility is one that nothing in the link defines.
+        match global.is_declaration() {
+            true if outcome.defined_in_objects.contains(&name) => {
+                global.set_visibility(Visibility::Protected)
+            }
+            true if global.linkage() == Linkage::ExternalWeak => global.replace_uses(global.ty().zero()),
+            true => global.set_visibility(Visibility::Default),
+            false if roots.exports.contains(&name) => global.set_visibility(target.export_visibility()),
+            false if hidden.contains(&name) => global.set_visibility(Visibility::Hidden),
+            false => global.set_linkage(Linkage::Internal),
+        }
+    }
+    Ok(Linked {
+        module,
+        catalog: Catalog {
+            inputs: (0..sources.count()).map(|source| sources.name(source).to_owned()).collect(),
+            symbols: outcome.symbols,
+        },
+        objects,
+        exports: roots.exports.into_iter().collect(),
+        missing: outcome.missing,
+        constructors,
+        destructors,
+        uses_device_library: in_order
+            .iter()
+            .any(|&source| (sources.objects.len()..sources.runtime_number()).contains(&source)),
+    })
+}
+
+/// Modules are keyed by their weight and the number of their heaviest source.
+fn link_lightest_first<'c>(
+    sources: &Sources<'c>,
+    mut modules: BTreeMap<(usize, usize), Module<'c>>,
+    target: &dyn Target,
+    machine: &Machine,
+) -> std::result::Result<Module<'c>, String> {
+    let layout = machine.layout();
+    // The first group is the short one, so that the heaviest modules are moved only once.
+    let mut group_size = (modules.len().max(2) - 2) % (FAN_IN - 1) + 2;
+    loop {
+        let mut merged = sources.context.empty_module();
+        merged.set_target(&target.spec().triple, &layout);
+        let mut key = (0, 0);
+        for ((weight, source), module) in std::iter::from_fn(|| modules.pop_first()).take(group_size) {
+            let name = sources.name(source);
+            crash::during("linking ", name, || merged.link(module))
+                .map_err(|why| format!("cannot link {name}: {why}"))?;
+            key = (key.0 + weight, source);
+        }
+        if modules.is_empty() {
+            return Ok(merged);
+        }
+        modules.insert(key, merged);
+        group_size = FAN_IN;
+    }
+}
+
+/// Sends the uses of each name to the definition that stands in for it.
+fn redirect(module: &Module, redirects: &[(String, String)]) {
+    for (from, to) in redirects {
+        let to = redirects.iter().find(|(name, _)| name == to).map_or(to, |(_, further)| further);
+        let external = |name| module.global(name).filter(|global| !global.is_local());
+        match (external(from), external(to)) {
+            (Some(from), Some(to)) => from.replace_uses(to.in_space_of(from.ty())),
+            (Some(from), None) => {
+                module.global(to).inspect(|private| private.set_name(&format!("{to}.private")));
+                from.set_name(to);
+            }
+            (None, _) => {}
+        }
+    }
+}

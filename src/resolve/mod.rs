@@ -1,0 +1,95 @@
+//! Decides which definition of each symbol wins and which are needed, and links just those.
+//!
+//! Modules are read lazily. Starting from the roots, each needed body is loaded and searched for
+//! more needs. Only then is each module linked, once, with the rest of it made discardable.
+
+mod layouts;
+mod libraries;
+mod merge;
+mod needs;
+mod roots;
+mod sources;
+mod symbols;
+
+pub use libraries::Libraries;
+pub use sources::Sources;
+
+use crate::diagnostics::{Diagnostic, Result};
+use crate::input::{ExportList, Object};
+use crate::llvm::{Machine, Module};
+use crate::target::{Target, Tool};
+use std::borrow::Cow;
+
+/// The whole program. Only the roots have external linkage.
+pub struct Linked<'c> {
+    pub module: Module<'c>,
+    pub catalog: Catalog<'c>,
+    /// The inputs that are already machine code.
+    pub objects: Vec<&'c Object<'c>>,
+    /// The names that the host sees, in the module or in `objects`.
+    pub exports: Vec<String>,
+    /// Each symbol that one of `objects` needs and nothing defines, with that object's number.
+    pub missing: Vec<(String, usize)>,
+    /// The names of the functions to run before, and after, all kernels. They are still external.
+    pub constructors: Vec<String>,
+    pub destructors: Vec<String>,
+    pub uses_device_library: bool,
+}
+
+/// The inputs by number, and what they define, for messages.
+pub struct Catalog<'c> {
+    pub inputs: Vec<String>,
+    pub symbols: Vec<(Cow<'c, str>, usize)>,
+}
+
+impl Catalog<'_> {
+    /// Whether this device library took part in the link.
+    pub fn has(&self, library: Tool) -> bool {
+        self.symbols.iter().any(|(_, input)| self.inputs[*input] == library.file_name())
+    }
+
+    /// A definition that `name` may have been meant for.
+    pub fn suggestion(&self, name: &str) -> Option<String> {
+        let near =
+            crate::diagnostics::nearest(name, self.symbols.iter().map(|(name, _)| &**name)).first().copied();
+        let is_mangled_form = |symbol: &str| {
+            let source = symbol.contains(name).then(|| crate::diagnostics::demangle(symbol));
+            source.is_some_and(|source| {
+                source != symbol
+                    && source.split('(').next().and_then(|path| path.rsplit("::").next()) == Some(name)
+            })
+        };
+        let matches = self
+            .symbols
+            .iter()
+            .filter(|(symbol, _)| near.map_or_else(|| is_mangled_form(symbol), |near| near == symbol));
+        let (symbol, input) = matches.min()?;
+        let hint = if near.is_none() {
+            ", under a mangled name; it needs `#[unsafe(no_mangle)]` or `extern \"C\"`"
+        } else {
+            ""
+        };
+        Some(format!(
+            "`{}` is defined in {}{hint}",
+            crate::diagnostics::demangle(symbol),
+            self.inputs[*input]
+        ))
+    }
+}
+
+pub fn link<'c>(
+    sources: Sources<'c>,
+    list: Option<&ExportList>,
+    target: &dyn Target,
+    machine: &Machine,
+) -> Result<Linked<'c>> {
+    let layout = machine.layout();
+    let mut needs = needs::Needs::new(&sources, target, &layout);
+    let roots = roots::find(&mut needs, list)?;
+    if roots.exports.is_empty() {
+        let nothing = Diagnostic::new("nothing to export: the inputs have no kernel");
+        return Err(nothing.help("mark a kernel (in Rust, `#[unsafe(no_mangle)] pub extern \"gpu-kernel\" fn`), or pass --export-symbol").into());
+    }
+    let outcome = needs.finish();
+    merge::merge(sources, outcome, roots, target, machine)
+}

@@ -1,0 +1,276 @@
+//! What the host must see, and what must run before and after the kernels.
+
+use super::needs::Needs;
+use super::sources::Code;
+use super::symbols::{Definition, Strength, is_shared_definition};
+use crate::diagnostics::{Diagnostic, Error, Result, demangle, nearest};
+use crate::input::ExportList;
+use crate::ir::{names, space};
+use crate::llvm::{Global, Linkage, Module, Value, Variable, Visibility, crash};
+use std::collections::BTreeSet;
+
+const DEFAULT_PRIORITY: u64 = 65535;
+
+#[derive(Default)]
+pub struct Roots {
+    pub exports: BTreeSet<String>,
+    /// Each with its priority and its input's number, by which they run.
+    pub constructors: Vec<(u64, usize, String)>,
+    pub destructors: Vec<(u64, usize, String)>,
+}
+
+struct Finder<'a, 'm, 'c> {
+    needs: &'a mut Needs<'m, 'c>,
+    has_list: bool,
+    matches_pattern: Box<dyn Fn(&str) -> bool>,
+    roots: Roots,
+}
+
+/// Finds the roots, and has `needs` follow them.
+pub fn find(needs: &mut Needs, list: Option<&ExportList>) -> Result<Roots> {
+    let sources = needs.sources;
+    needs.table.add_offers(sources)?;
+    sources.initial.iter().try_for_each(|&source| needs.load(source))?;
+    let matches_pattern = Box::new(list.unwrap_or(&ExportList::default()).matcher());
+    let mut finder = Finder { needs, has_list: list.is_some(), matches_pattern, roots: Roots::default() };
+    let listed = list.map_or(&[][..], |list| &list.names);
+    for name in listed {
+        finder.export(
+            finder.needs.target.described_kernel(name).filter(|_| !finder.is_defined(name)).unwrap_or(name),
+            0,
+        );
+    }
+    let mut searched = 0;
+    loop {
+        while let Some(&source) = finder.needs.loaded.get(searched) {
+            crash::during("reading ", sources.name(source), || finder.search(source));
+            searched += 1;
+        }
+        finder.needs.settle()?;
+        if searched == finder.needs.loaded.len() && !finder.needs.settle_weak_symbols()? {
+            break;
+        }
+    }
+    finder.needs.check_duplicates()?;
+    Error::check(listed.iter().filter_map(|name| finder.missing_export(name)).collect())?;
+    Ok(finder.roots)
+}
+
+fn is_mangled(name: &str) -> bool {
+    let is_d = name.strip_prefix("_D").is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    name.starts_with("_Z") || name.starts_with("_R") || is_d || name.starts_with("__rust")
+}
+
+impl<'m> Finder<'_, 'm, '_> {
+    fn is_defined(&self, name: &str) -> bool {
+        self.needs.table.winners.contains_key(name) || self.needs.table.offers.contains_key(name)
+    }
+
+    fn export(&mut self, name: &str, source: usize) {
+        self.needs.need(name, source);
+        self.roots.exports.insert(name.to_owned());
+    }
+
+    fn missing_export(&self, name: &str) -> Option<Diagnostic> {
+        let winners = &self.needs.table.winners;
+        let is_kernel = |name| {
+            winners
+                .get(name)
+                .and_then(|winner: &Definition| winner.global?.base_object())
+                .is_some_and(Global::is_kernel)
+        };
+        if winners.contains_key(name) || self.needs.target.described_kernel(name).is_some_and(is_kernel) {
+            return None;
+        }
+        let missing = Diagnostic::new(format!("cannot export `{}`: no input defines it", demangle(name)));
+        Some(match (nearest(name, winners.keys().map(String::as_str)).first(), self.needs.target.described_kernel(name)) {
+            (_, Some(kernel)) if winners.get(kernel).is_some_and(|winner| winner.global.is_none()) => {
+                missing.help("rustc has merged two kernels; pass -Clinker-plugin-lto to it, so that ptx-link can part them")
+            }
+            (Some(near), _) => missing.help(format!("`{near}` is defined in {}", self.needs.sources.name(winners[*near].source))),
+            _ => missing,
+        })
+    }
+
+    fn search(&mut self, source: usize) {
+        let sources = self.needs.sources;
+        let Some(object) = sources.objects.get(source) else {
+            // A library keeps nothing alive by itself.
+            let variables = sources.module(source).into_iter().flat_map(Module::variables);
+            return variables
+                .filter(|list| list.linkage() == Linkage::Appending)
+                .for_each(|list| list.erase());
+        };
+        let (takes_kernels, takes_variables) =
+            (!object.is_member || !self.has_list, !object.is_member && !self.has_list);
+        match sources.get(source).expect("it is open") {
+            Code::Ir(module) => {
+                self.take_lists(module, source);
+                for global in module.globals().filter(|global| !global.is_declaration()) {
+                    let is_visible =
+                        is_shared_definition(global) && global.linkage() != Linkage::AvailableExternally;
+                    let is_root = match global.as_variable() {
+                        _ if is_visible
+                            && global.visibility() != Visibility::Hidden
+                            && (self.matches_pattern)(&global.name()) =>
+                        {
+                            true
+                        }
+                        Some(variable) if variable.address_space() == space::SHARED => false,
+                        Some(variable) if variable.is_externally_initialized() => true,
+                        Some(_) => {
+                            takes_variables
+                                && is_visible
+                                && global.visibility() != Visibility::Hidden
+                                && !is_mangled(&global.name())
+                        }
+                        // A private kernel behind an alias goes by the alias's name.
+                        None if !is_visible => {
+                            takes_kernels
+                                && global.is_kernel()
+                                && global.is_local()
+                                && !global.users().iter().any(|user| user.is_alias())
+                        }
+                        None => takes_kernels && global.base_object().is_some_and(Global::is_kernel),
+                    };
+                    if is_root {
+                        self.export_global(module, global, source);
+                    }
+                }
+            }
+            Code::Machine(compiled) => {
+                // Machine code is linked whole, so all its kernels are in the metadata.
+                compiled.kernels.iter().for_each(|kernel| self.export(kernel.name(), source));
+                for symbol in compiled.globals().filter(|symbol| symbol.is_defined) {
+                    let is_plain_variable = symbol.is_variable
+                        && !is_mangled(symbol.name)
+                        && self.needs.target.described_kernel(symbol.name).is_none();
+                    self.needs.need(symbol.name, source);
+                    if !symbol.is_hidden
+                        && ((takes_variables && is_plain_variable) || (self.matches_pattern)(symbol.name))
+                    {
+                        self.export(symbol.name, source);
+                    }
+                }
+            }
+        }
+    }
+
+    fn export_global(&mut self, module: &Module, global: Global<'m>, source: usize) {
+        let name = if global.is_local() {
+            self.publish(module, global, source, &global.name())
+        } else {
+            global.name()
+        };
+        self.export(&name, source);
+    }
+
+    /// Makes a private definition external, under `name` or the nearest that is free and spellable.
+    fn publish(&mut self, module: &Module, global: Global<'m>, source: usize, name: &str) -> String {
+        let stem = if self.needs.target.objection_to_name(name).is_some() || name.is_empty() {
+            names::spellable(name)
+        } else {
+            name.to_owned()
+        };
+        global.set_name("");
+        let mut names =
+            std::iter::once(stem.clone()).chain((source..).map(|number| format!("{stem}_{number}")));
+        let name = names
+            .find(|name| !self.is_defined(name) && module.global(name).is_none())
+            .expect("numbers do not run out");
+        global.set_name(&name);
+        global.set_linkage(Linkage::External);
+        self.needs
+            .table
+            .winners
+            .insert(name.clone(), Definition { source, global: Some(global), strength: Strength::Strong });
+        name
+    }
+
+    /// Reads and removes `llvm.used` and its kin, which would otherwise drag all they list along.
+    fn take_lists(&mut self, module: &'m Module, source: usize) {
+        let (mut used, mut tables) = (Vec::new(), Vec::new());
+        for list in module.variables().collect::<Vec<_>>() {
+            let name = list.name();
+            let section = list.section();
+            if name == "llvm.used" || name == "llvm.compiler.used" {
+                used.extend(entries(list).filter_map(|entry| entry.base_pointer().as_global()));
+            } else if name == "llvm.global_ctors" || name == "llvm.global_dtors" {
+                for entry in entries(list) {
+                    let [priority, function, key] = [0, 1, 2].map(|index| entry.elements().nth(index));
+                    // An entry goes with the variable that it initialises, if that has lost to another.
+                    let key = key
+                        .and_then(|key| key.base_pointer().as_global())
+                        .filter(|&key| is_shared_definition(key));
+                    if key.is_none_or(|key| {
+                        self.needs
+                            .table
+                            .winners
+                            .get(&key.name())
+                            .is_some_and(|winner| winner.global == Some(key))
+                    }) {
+                        self.add_structor(
+                            module,
+                            name.ends_with("ctors"),
+                            priority.and_then(Value::as_integer),
+                            function,
+                            source,
+                        );
+                    }
+                }
+            } else if let Some(suffix) =
+                section.strip_prefix(".init_array").or(section.strip_prefix(".fini_array"))
+            {
+                for function in list.references().addresses {
+                    self.add_structor(
+                        module,
+                        section.starts_with(".init"),
+                        suffix.trim_start_matches('.').parse().ok(),
+                        Some(*function),
+                        source,
+                    );
+                }
+                continue;
+            }
+            tables.extend(name.starts_with("llvm.").then_some(list));
+        }
+        for global in
+            used.into_iter().filter(|global| !global.is_declaration() && global.as_variable().is_some())
+        {
+            let section = global.section();
+            let is_data = global.address_space() != space::SHARED
+                && !["llvm.", ".llvm", ".init_array", ".fini_array", ".shared", ".debug"]
+                    .iter()
+                    .any(|prefix| section.starts_with(prefix));
+            if is_data && !global.name().starts_with("llvm.") {
+                self.export_global(module, global, source);
+            }
+        }
+        tables.into_iter().for_each(|table| table.erase());
+    }
+
+    fn add_structor(
+        &mut self,
+        module: &Module,
+        is_constructor: bool,
+        priority: Option<u64>,
+        function: Option<Value<'m>>,
+        source: usize,
+    ) {
+        let Some(function) = function.and_then(|function| function.base_pointer().as_global()) else {
+            return;
+        };
+        let name = if function.is_local() {
+            self.publish(module, function, source, &function.name())
+        } else {
+            function.name()
+        };
+        self.needs.need(&name, source);
+        let list = if is_constructor { &mut self.roots.constructors } else { &mut self.roots.destructors };
+        list.push((priority.unwrap_or(DEFAULT_PRIORITY), source, name));
+    }
+}
+
+fn entries(list: Variable<'_>) -> impl Iterator<Item = Value<'_>> {
+    list.initializer().into_iter().flat_map(Value::elements)
+}

@@ -1,0 +1,224 @@
+//! Everything that may be linked, by number: the inputs, the device libraries, and the runtime.
+//! Each is opened on first use.
+
+use super::Libraries;
+use crate::diagnostics::{Diagnostic, Result};
+use crate::input::{ExportList, Format, Object, elf};
+use crate::llvm::{CallingConvention, CodegenLevel, Context, Llvm, Machine, MachineSpec, Module, crash};
+use crate::target::{Hints, Tool, Triple};
+use crate::{legalize, options};
+use std::cell::OnceCell;
+
+pub enum Code<'c> {
+    Ir(Module<'c>),
+    Machine(elf::Compiled<'c>),
+}
+
+pub struct Sources<'c> {
+    pub context: &'c Context,
+    pub objects: &'c [Object<'c>],
+    pub triple: &'c Triple,
+    llvm: &'c Llvm,
+    libraries: &'c Libraries<'c>,
+    pub options: &'c options::Code,
+    opened: Vec<OnceCell<Code<'c>>>,
+    /// The inputs that are linked whatever the symbols need.
+    pub initial: Vec<usize>,
+}
+
+impl<'c> Sources<'c> {
+    pub fn new(
+        llvm: &'c Llvm,
+        context: &'c Context,
+        objects: &'c [Object],
+        triple: &'c Triple,
+        libraries: &'c Libraries,
+        options: &'c options::Code,
+    ) -> Self {
+        let opened =
+            std::iter::repeat_with(OnceCell::new).take(objects.len() + Tool::LIBRARIES.len() + 1).collect();
+        Self { context, objects, triple, llvm, libraries, options, opened, initial: Vec::new() }
+    }
+
+    /// Opens the objects on the command line and, with no export list, the members that have kernels.
+    pub fn open_initial(&mut self, list: Option<&ExportList>) -> Result<Hints> {
+        let mut hints = Hints::default();
+        let mut initial = Vec::new();
+        let listed: rustc_hash::FxHashSet<_> =
+            list.iter().flat_map(|list| &list.names).map(String::as_str).collect();
+        for (number, object) in self.objects.iter().enumerate() {
+            let is_listed = || object.indexed_symbols.iter().flatten().any(|name| listed.contains(name));
+            let is_linked = !object.is_member
+                || (list.is_none() && self.triple.admit(object).is_ok() && self.open(number)?.has_kernels());
+            if is_linked || is_listed() {
+                match self.open(number)? {
+                    Code::Ir(module) => hints.add_module(module),
+                    Code::Machine(object) => hints.add_object(object),
+                }
+            }
+            initial.extend(is_linked.then_some(number));
+        }
+        self.initial = initial;
+        Ok(hints)
+    }
+
+    pub fn count(&self) -> usize {
+        self.opened.len()
+    }
+
+    pub fn runtime_number(&self) -> usize {
+        self.count() - 1
+    }
+
+    pub fn name(&self, number: usize) -> &str {
+        match number.checked_sub(self.objects.len()) {
+            None => &self.objects[number].name,
+            Some(library) => {
+                Tool::LIBRARIES.get(library).map_or("ptx-link's runtime", |tool| tool.file_name())
+            }
+        }
+    }
+
+    pub fn get(&self, number: usize) -> Option<&Code<'c>> {
+        self.opened[number].get()
+    }
+
+    pub fn module(&self, number: usize) -> Option<&Module<'c>> {
+        match self.get(number)? {
+            Code::Ir(module) => Some(module),
+            Code::Machine(_) => None,
+        }
+    }
+
+    pub fn take(&mut self, number: usize) -> Option<Code<'c>> {
+        self.opened[number].take()
+    }
+
+    pub fn open(&self, number: usize) -> Result<&Code<'c>> {
+        self.open_with(number, || self.read(&self.objects[number]))
+    }
+
+    /// Returns the library's number, if this machine has it.
+    pub fn open_library(&self, tool: Tool) -> Result<Option<usize>> {
+        let Some(library) = self.libraries.get(tool)? else { return Ok(None) };
+        let number = self.objects.len() + Libraries::number(tool);
+        self.open_with(number, || {
+            let object = Object::from_file(library.path.display().to_string(), &library.contents)?;
+            if let Some(major) = object.llvm_version.filter(|&major| major > self.llvm.version.major) {
+                let refusal = Diagnostic::new(format!(
+                    "{} was written by LLVM {major}, but this link uses LLVM {}",
+                    object.name, self.llvm.version
+                ));
+                return Err(refusal
+                    .help(format!("name an older library with {}, or a newer LLVM with --llvm", tool.flag()))
+                    .into());
+            }
+            self.read(&object)
+        })?;
+        Ok(Some(number))
+    }
+
+    pub fn open_runtime(&self, text: impl FnOnce() -> String) -> Result<usize> {
+        let number = self.runtime_number();
+        self.open_with(number, || Ok(Code::Ir(self.read_text(text().as_bytes(), self.name(number))?)))?;
+        Ok(number)
+    }
+
+    fn open_with(&self, number: usize, read: impl FnOnce() -> Result<Code<'c>>) -> Result<&Code<'c>> {
+        if let Some(code) = self.get(number) {
+            return Ok(code);
+        }
+        let mut code = crash::during("reading ", self.name(number), read)?;
+        if let Code::Ir(module) = &mut code {
+            crash::during("reading ", self.name(number), || {
+                if !self.options.keeps_debug_info() {
+                    module.strip_debug_info();
+                }
+                mark_annotated_kernels(module);
+            });
+        }
+        Ok(self.opened[number].get_or_init(|| code))
+    }
+
+    fn read(&self, object: &Object<'c>) -> Result<Code<'c>> {
+        let (name, bytes) = (&object.name, object.bytes);
+        let unreadable = |why: String| format!("cannot read {name}: {why}");
+        Ok(match object.format {
+            Format::Elf => Code::Machine(elf::Compiled::read(bytes).map_err(unreadable)?),
+            Format::Text => Code::Ir(self.read_text(bytes, name)?),
+            Format::Bitcode => {
+                let module = self.context.read_lazily(bytes, name).map_err(unreadable)?;
+                // Only a full read upgrades these annotations, which hold kernels' launch bounds.
+                let is_old = module.named_metadata(ANNOTATIONS).iter().any(|node| !node.is_empty());
+                Code::Ir(if is_old {
+                    self.context.read_bitcode(bytes, name).map_err(unreadable)?
+                } else {
+                    module
+                })
+            }
+        })
+    }
+
+    /// Text with no data layout gets the target's, as it does from LLVM's own tools.
+    fn read_text(&self, text: &[u8], name: &str) -> Result<Module<'c>> {
+        let spec = MachineSpec {
+            triple: self.triple.text.clone(),
+            cpu: String::new(),
+            features: Vec::new(),
+            level: CodegenLevel::None,
+        };
+        let layout = format!("target datalayout = \"{}\" ", Machine::new(self.llvm, &spec)?.layout().text());
+        let module = self.context.read_text(&[layout.as_bytes(), text].concat(), name).map_err(|why| {
+            // The first line is shown as the user wrote it.
+            let why = self.context.read_text(text, name).err().unwrap_or(why);
+            format!("cannot read {name} as LLVM {} IR: {why}", self.llvm.version.major)
+        })?;
+        Ok(module)
+    }
+
+    /// The first of these inputs that is invalid by itself, as an error.
+    pub fn blame(&self, numbers: &[usize]) -> Result<()> {
+        for object in numbers.iter().filter_map(|&number| self.objects.get(number)) {
+            let verdict = crash::during("checking ", &object.name, || {
+                let module = match object.format {
+                    Format::Bitcode => self.context.read_bitcode(object.bytes, &object.name)?,
+                    Format::Text => {
+                        self.read_text(object.bytes, &object.name).map_err(|error| error.to_string())?
+                    }
+                    Format::Elf => return Ok(()),
+                };
+                module
+                    .definitions()
+                    .flat_map(|function| function.instructions())
+                    .for_each(legalize::conventions::normalize_call);
+                module.verify()
+            });
+            verdict.map_err(|why| format!("{} is not valid LLVM IR: {why}", object.name))?;
+        }
+        Ok(())
+    }
+}
+
+impl Code<'_> {
+    fn has_kernels(&self) -> bool {
+        match self {
+            Self::Ir(module) => module.definitions().any(|function| function.is_kernel()),
+            Self::Machine(object) => !object.kernels.is_empty(),
+        }
+    }
+}
+
+const ANNOTATIONS: &str = "nvvm.annotations";
+
+/// LLVM 19 leaves these kernels marked by metadata alone.
+fn mark_annotated_kernels(module: &Module) {
+    for node in module.named_metadata(ANNOTATIONS) {
+        let Some((Some(subject), properties)) = node.split_first() else { continue };
+        let is_kernel = properties.chunks(2).any(|pair| {
+            matches!(pair, [Some(key), Some(value)] if key.metadata_string().as_deref() == Some("kernel") && value.as_integer() == Some(1))
+        });
+        if let Some(function) = subject.as_function().filter(|_| is_kernel) {
+            function.set_calling_convention(CallingConvention::PTX_KERNEL);
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! What every stage of one link shares.
+
+use crate::diagnostics::{Result, Timeline};
+use crate::llvm::{Backend, Llvm, Module, Toolchains};
+use crate::options::{Emit, Options};
+use crate::output::Writer;
+use std::io::{self, Write};
+
+pub struct Session<'a> {
+    pub options: &'a Options,
+    pub llvm: &'a Llvm,
+    pub backend: Backend,
+    pub toolchains: &'a Toolchains,
+    pub timeline: &'a Timeline,
+    pub jobserver: Option<&'a jobserver::Client>,
+    pub writer: &'a Writer,
+}
+
+impl Session<'_> {
+    /// Whether the vendor's tools must read the output.
+    pub fn inspects_output(&self) -> bool {
+        self.options.costs.needs_report()
+            || self.options.costs.verify
+            || self.options.files.emit.contains(&Emit::Cubin)
+    }
+
+    /// Prints an answer that the user asked for: to standard output, unless the link's output goes there.
+    pub fn tell(&self, text: &str) {
+        let is_taken = self.options.files.output.as_deref().is_some_and(|path| path == "-");
+        let _ = if is_taken {
+            io::stderr().write_all(text.as_bytes())
+        } else {
+            io::stdout().write_all(text.as_bytes())
+        };
+    }
+
+    /// Writes `OUTPUT.STAGE.ll`, if `--save-temps` asks for it.
+    pub fn save_temp(&self, stage: &str, module: &Module) -> Result<()> {
+        if !self.options.inspect.save_temps {
+            return Ok(());
+        }
+        let output =
+            self.options.files.output.as_deref().filter(|path| *path != "-" && !path.starts_with("/dev"));
+        let mut path = output.map_or("ptx-link".as_ref(), |path| path.as_os_str()).to_owned();
+        path.push(format!(".{stage}.ll"));
+        self.writer.write(&[(path.into(), module.to_text().into_bytes())])
+    }
+}
