@@ -39,7 +39,7 @@ pub fn install_handlers() {
 extern "C" fn on_signal(signal: c_int) {
     let reason = match signal {
         libc::SIGABRT => "it aborted or ran out of memory",
-        _ => "the input may be damaged",
+        _ => "the input is damaged, or has something that LLVM cannot take",
     };
     give_up("LLVM crashed", reason);
 }

@@ -170,7 +170,7 @@ impl<'m, 'c> Needs<'m, 'c> {
             self.target.adopt_function(module, function).map_err(refuse)?;
             legalize::on_load(module, function, self.target);
             if self.sources.objects.get(source).is_some_and(|object| !object.is_compiler_builtins())
-                && self.target.library_for(&function.name(), false).is_none()
+                && self.target.libraries_for(&function.name(), false).is_empty()
             {
                 legalize::float_modes::loosen(function, self.sources.options);
             }
@@ -237,8 +237,8 @@ impl<'m, 'c> Needs<'m, 'c> {
         if let Some((pass, routine)) = self.target.lowering_for(name, from_opencl) {
             self.outcome.passes.push(pass);
             self.need(routine, by);
-        } else if let Some(library) = self.target.library_for(name, from_opencl) {
-            self.load_library(library)?;
+        } else if let libraries @ [_, ..] = self.target.libraries_for(name, from_opencl) {
+            libraries.iter().try_for_each(|&library| self.load_library(library))?;
         } else if !self.target.supplies(name) {
             self.load(self.sources.open_runtime(|| runtime::text(self.layout) + &self.target.runtime())?)?;
         }

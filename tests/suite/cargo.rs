@@ -1,0 +1,112 @@
+//! Real crates through the real cargo, with only the linker set.
+
+use crate::compute::assert_same_results;
+use crate::support::rust::Rust;
+use crate::support::{NVPTX, Run, Sandbox, assert_has, build_directory, cpu, output, repository, zoo};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+pub fn zoo_for_nvptx() -> &'static Path {
+    static BUILT: OnceLock<PathBuf> = OnceLock::new();
+    BUILT.get_or_init(|| zoo::build("sm_70", "release", "-Clink-arg=--save-temps"))
+}
+
+/// Joins the optimised units that `--save-temps` left, as the real link joins their code.
+fn assert_units_compute(output: &Path) {
+    let (sandbox, name) = (Sandbox::new(), output.file_name().unwrap().to_str().unwrap());
+    let files = output.with_file_name("deps").read_dir().unwrap().map(|file| file.unwrap().path());
+    let stage = |path: &PathBuf| path.file_name().unwrap().to_str().unwrap().starts_with(&format!("{name}.3-optimized."));
+    let units: Vec<_> = files.filter(stage).collect();
+    assert!(units.len() > 10);
+    sandbox.command("llvm-link-22", "-S -o joined.ll").args(&units).succeeds();
+    units.iter().for_each(|unit| std::fs::remove_file(unit).unwrap());
+    cpu::retarget(&sandbox.text("joined.ll"), &sandbox.path("linked.so"));
+    assert_same_results(&sandbox.path("linked.so"), &zoo::reference(), &zoo::kernels(), 60);
+}
+
+#[test]
+fn published_crates_nvptx_release() {
+    assert_eq!(output::check(zoo_for_nvptx()).kernels, zoo::kernels());
+    assert_units_compute(zoo_for_nvptx());
+}
+
+#[test]
+fn published_crates_nvptx_dev() {
+    let checked = output::check(&zoo::build("sm_70", "dev", ""));
+    assert_eq!(checked.kernels, zoo::kernels());
+    assert_has(&checked.text, &[".target sm_70, debug", "hashes.rs"]);
+}
+
+#[test]
+fn published_crates_amdgpu_release() {
+    assert_eq!(output::check(&zoo::build("gfx90a", "release", "-Clinker-plugin-lto")).kernels, zoo::kernels());
+}
+
+#[test]
+fn published_crates_amdgpu_dev() {
+    assert_eq!(output::check(&zoo::build("gfx90a", "dev", "-Clinker-plugin-lto")).kernels, zoo::kernels());
+}
+
+/// A package with a published dependency and one of its own, whose kernel is `checksum`.
+fn small_package(sandbox: &Sandbox, file: &str, helper: &str) {
+    let kind = if file == "lib.rs" { "[lib]\ncrate-type = ['cdylib']" } else { "" };
+    sandbox.write("Cargo.toml", format!("[package]\nname = 'small'\nedition = '2024'\n{kind}\n[dependencies]\nitoa = '1'\nhelper = {{ path = 'helper' }}\n"));
+    sandbox.write("helper/Cargo.toml", "[package]\nname = 'helper'\nedition = '2024'\n");
+    sandbox.write("helper/src/lib.rs", format!("#![no_std]\n{helper}"));
+    let source = "#![no_std]\n#![no_main]\n#![feature(abi_gpu_kernel)]\n\
+        #[unsafe(no_mangle)] pub unsafe extern \"gpu-kernel\" fn checksum(p: *mut u32) {\n\
+            unsafe { *p = helper::mix(itoa::Buffer::new().format(*p).bytes().map(u32::from).sum()) }\n}\n\
+        #[panic_handler] fn on_panic(_: &core::panic::PanicInfo) -> ! { loop {} }\n";
+    sandbox.write(format!("src/{file}"), source);
+}
+
+const PLAIN_HELPER: &str = "pub fn mix(x: u32) -> u32 { x ^ 5 }";
+
+fn build_small(sandbox: &Sandbox, cpu: &str, profile: &str, flags: &str, artifact: &str) -> output::Checked {
+    let directory = build_directory(&format!("small-{artifact}"));
+    let log = Rust::DEFAULT.cargo_build(&sandbox.path(""), &directory, cpu, flags).args(["--profile", profile]).logs();
+    assert!(!log.contains("linker"), "{log}");
+    let built = directory.join(crate::support::triple_of(cpu)).join(profile.replace("dev", "debug"));
+    output::check(&built.join("small").with_extension(artifact.rsplit('.').next().unwrap()))
+}
+
+#[test]
+fn amdgpu_machine_code_from_rustc() {
+    let sandbox = Sandbox::new();
+    small_package(&sandbox, "lib.rs", PLAIN_HELPER);
+    for profile in ["dev", "release"] {
+        assert_eq!(build_small(&sandbox, "gfx90a", profile, "", "machine.elf").kernels, ["checksum"]);
+    }
+}
+
+#[test]
+fn nvptx_bin_crate() {
+    let sandbox = Sandbox::new();
+    small_package(&sandbox, "main.rs", PLAIN_HELPER);
+    for profile in ["dev", "release"] {
+        assert_eq!(build_small(&sandbox, "sm_70", profile, "", "bin.ptx").kernels, ["checksum"]);
+    }
+}
+
+#[test]
+fn a_crate_can_ship_bitcode() {
+    let sandbox = Sandbox::new();
+    small_package(&sandbox, "lib.rs", "#[link(name = \"shipped\", kind = \"static\")] unsafe extern \"C\" { pub safe fn mix(x: u32) -> u32; }");
+    sandbox.write("helper/build.rs", "fn main() { println!(\"cargo::rustc-link-search={}/..\", env!(\"CARGO_MANIFEST_DIR\")) }");
+    sandbox.assemble("mix", NVPTX, "define i32 @mix(i32 %x) {\n%r = xor i32 %x, 123456\nret i32 %r\n}");
+    sandbox.run("llvm-ar-22 rc libshipped.a mix.bc");
+    assert_has(&build_small(&sandbox, "sm_70", "release", "", "shipped.ptx").text, &["123456"]);
+}
+
+#[test]
+fn rustc_finds_it_under_the_old_names_and_flavours() {
+    let (sandbox, source) = (Sandbox::new(), repository("fixtures/cases/recursion/input.rs"));
+    for (name, flavour) in [("rust-ptx-linker", "-Clinker-flavor=ptx"), ("llvm-bitcode-linker", "-Clinker-flavor=llbc")] {
+        std::os::unix::fs::symlink(crate::support::LINKER, sandbox.path(name)).unwrap();
+        let mut rustc = Rust::DEFAULT.rustc(&source, "sm_75", &sandbox.path("out"), &[]);
+        rustc.args(["-O", "-Zunstable-options", flavour]).arg(format!("-Clinker={}", sandbox.path(name).display())).succeeds();
+        let checked = output::check(&sandbox.path("out"));
+        assert_eq!(checked.kernels, ["descend"]);
+        assert_has(&checked.text, &[".target sm_75"]);
+    }
+}

@@ -1,0 +1,169 @@
+//! Runs what the linker made, on the CPU and on a GPU if there is one, against plain Rust.
+
+use crate::support::cpu::{self, RECORD_BYTES};
+use crate::support::gpu::{Folder, NO_GPU};
+use crate::support::rust::Rust;
+use crate::support::{NVPTX, Run, Sandbox, assert_has, output, repository, text, zoo};
+use std::path::Path;
+
+#[track_caller]
+pub fn assert_same_results(linked: &Path, reference: &Path, kernels: &[String], count: usize) {
+    assert!(!kernels.is_empty());
+    let records = cpu::records(count);
+    for kernel in kernels {
+        let [actual, expected] = [linked, reference].map(|library| cpu::run(library, kernel, &records));
+        assert!(expected != records, "{kernel} does nothing");
+        if let Some(at) = (0..records.len()).find(|&at| actual[at] != expected[at]) {
+            let around = |bytes: &[u8]| format!("{:02x?}", &bytes[at & !15..][..16]);
+            panic!("{kernel}, record {}, byte {}:\n{} from\n{} is not\n{}", at / RECORD_BYTES, at % RECORD_BYTES, around(&actual), around(&records), around(&expected));
+        }
+    }
+}
+
+fn matches_plain_rust(fixture: &str, cpu_name: &str, level: &str) {
+    let (sandbox, source) = (Sandbox::new(), repository(&format!("fixtures/run/{fixture}.rs")));
+    let mut rustc = Rust::DEFAULT.rustc(&source, cpu_name, &sandbox.path("out"), &["--emit=llvm-ir", level]);
+    rustc.arg("-O").succeeds();
+    cpu::retarget(&sandbox.text("out"), &sandbox.path("linked.so"));
+    cpu::reference(&source, &sandbox.path("plain.so"));
+    assert_same_results(&sandbox.path("linked.so"), &sandbox.path("plain.so"), &cpu::kernels_in(&source), 1500);
+}
+
+#[test]
+fn repairs_compute_what_rust_does() {
+    for (cpu, level) in [("sm_61", "-O0"), ("sm_80", "-O3"), ("gfx90a", "-O0"), ("gfx90a", "-O2")] {
+        matches_plain_rust("repairs", cpu, level);
+    }
+}
+
+#[test]
+fn copies_compute_what_rust_does() {
+    for (cpu, level) in [("sm_70", "-O3"), ("sm_70", "-Os"), ("gfx90a", "-O2")] {
+        matches_plain_rust("copies", cpu, level);
+    }
+}
+
+/// Rust can only copy whole elements, so these lengths end in each kind of tail at each alignment.
+#[test]
+fn copies_of_any_length_touch_only_their_bytes() {
+    let sandbox = Sandbox::new();
+    let mut body = String::new();
+    let cases: Vec<_> = ["memcpy", "memmove", "memset"].iter().flat_map(|operation| [1usize, 2, 4, 8, 16].map(|align| (*operation, align))).collect();
+    for (operation, align) in &cases {
+        let (from, suffix) = if *operation == "memset" { ("i8 %b2".into(), "") } else { (format!("ptr align {align} %from"), ".p0") };
+        let apart = if *operation == "memcpy" { 512 } else { 0 };
+        body += &format!("define KERNEL void @{operation}{align}(ptr %p) {{\n");
+        for at in 0..3 {
+            body += &format!("%p{at} = getelementptr i8, ptr %p, i64 {at}\n%b{at} = load i8, ptr %p{at}\n%n{at} = zext i8 %b{at} to i64\n%a{at} = and i64 %n{at}, -{align}\n");
+        }
+        body += &format!(
+            "%far = getelementptr i8, ptr %p, i64 {apart}\n%to = getelementptr i8, ptr %far, i64 %a1\n%from = getelementptr i8, ptr %p, i64 %a2\n\
+             call void @llvm.{operation}.p0{suffix}.i64(ptr align {align} %to, {from}, i64 %n0, i1 false)\nret void\n}}\n"
+        );
+    }
+    sandbox.assemble("a", NVPTX, &body);
+    sandbox.link("a.bc --emit ptx,llvm-ir");
+    assert!(!sandbox.text("out.ll").contains("call void @llvm.mem"));
+    cpu::retarget(&sandbox.text("out.ll"), &sandbox.path("linked.so"));
+    let records = cpu::records(3000);
+    for (operation, align) in cases {
+        let mut expected = records.clone();
+        for record in expected.chunks_mut(RECORD_BYTES) {
+            let (length, byte) = (usize::from(record[0]), record[2]);
+            let [to, from] = [1, 2].map(|at| usize::from(record[at]) & !(align - 1));
+            match operation {
+                "memset" => record[to..][..length].fill(byte),
+                _ => record.copy_within(from..from + length, to + if operation == "memcpy" { 512 } else { 0 }),
+            }
+        }
+        assert!(cpu::run(&sandbox.path("linked.so"), &format!("{operation}{align}"), &records) == expected, "{operation}{align}");
+    }
+}
+
+/// A kernel in IR, against the bytes that it must write to the start of a record of ones.
+fn writes(inputs: &[&str], kernel: &str, expected: &[u8]) {
+    for level in ["-O0", "-O2"] {
+        let sandbox = Sandbox::new();
+        let inputs = inputs.iter().map(|input| repository("fixtures").join(input));
+        sandbox.linker("--emit llvm-ir -o out.ll").arg(level).args(inputs).succeeds();
+        cpu::retarget(&sandbox.text("out.ll"), &sandbox.path("linked.so"));
+        assert_eq!(&cpu::run(&sandbox.path("linked.so"), kernel, &[1; RECORD_BYTES])[..expected.len()], expected, "{kernel} {level}");
+    }
+}
+
+#[test]
+fn repaired_ir_computes_what_it_says() {
+    writes(&["cases/kernel-alias/a.ll"], "bump", &[6, 1, 1, 1]);
+    writes(&["cases/kernel-calls-kernel/a.ll"], "outer", &[1, 1, 1, 1, 41, 0, 0, 0]);
+    writes(&["cases/global-ctor/folded.ll"], "draw", &[42, 0, 0, 0]);
+    writes(&["cases/mixed-calling-convention/a.ll", "cases/mixed-calling-convention/b.ll"], "apply", &[0; 4]);
+    writes(&["run/spellings.ll", "run/spellings-callee.ll"], "pass_struct", &[3, 0, 0, 0, 7, 0, 0, 0]);
+    let parts = [-2.0f32, -0.75, 0.0, 3.0, 1.0].map(f32::to_le_bytes).concat();
+    writes(&["run/spellings.ll", "run/spellings-callee.ll"], "split_reals", &parts);
+}
+
+#[test]
+fn the_handler_gets_the_panic_that_it_reads() {
+    let sandbox = Sandbox::new();
+    let source = repository("fixtures/run/handler.rs");
+    Rust::DEFAULT.rustc(&source, "sm_70", &sandbox.path("out"), &["--emit=llvm-ir", "--allow-undefined=exit", "--allow-undefined=write"]).arg("-O").succeeds();
+    cpu::retarget(&sandbox.text("out"), &sandbox.path("linked.so"));
+    let message = text(&cpu::run(&sandbox.path("linked.so"), "index", &[200; RECORD_BYTES]));
+    assert_has(&message, &["handler.rs:17:", "the len is 100 but the index is 200"]);
+}
+
+/// Leaves the suite in `target/tmp/gpu-suite`, which runs by itself on any machine with a GPU.
+#[test]
+fn gpu_suite() {
+    let (sandbox, mut folder) = (Sandbox::new(), Folder::new("gpu-suite"));
+    let records = cpu::records(256);
+    for fixture in ["repairs", "copies", "math"] {
+        let source = repository(&format!("fixtures/run/{fixture}.rs"));
+        cpu::reference(&source, &sandbox.path("plain.so"));
+        for (cpu, level) in [("sm_61", "-O0"), ("sm_75", "-O3")] {
+            let ptx = format!("{fixture}{level}.ptx");
+            Rust::DEFAULT.rustc(&source, cpu, &folder.path.join(&ptx), &[level]).arg("-O").succeeds();
+            for kernel in output::check(&folder.path.join(&ptx)).kernels {
+                let expected = cpu::run(&sandbox.path("plain.so"), &kernel, &records);
+                folder.add(&ptx, &kernel, &records, &expected, kernel.strip_prefix("math_").unwrap_or("exact"));
+            }
+        }
+    }
+    add_cooperating_kernels(&mut folder, &records);
+    let reference = zoo::reference();
+    std::fs::copy(crate::cargo::zoo_for_nvptx(), folder.path.join("zoo.ptx")).unwrap();
+    for kernel in zoo::kernels() {
+        folder.add("zoo.ptx", &kernel, &records, &cpu::run(&reference, &kernel, &records), "exact");
+    }
+    let run = folder.finish().finish();
+    println!("{}", text(&run.stdout));
+    assert!(run.status.success() || run.status.code() == Some(NO_GPU));
+}
+
+/// These have no one-thread reference.
+fn add_cooperating_kernels(folder: &mut Folder, records: &[u8]) {
+    Rust::DEFAULT.rustc(&repository("fixtures/run/block.rs"), "sm_75", &folder.path.join("block.ptx"), &[]).arg("-O").succeeds();
+    let mut expected = records.to_vec();
+    for block in expected.chunks_mut(64 * RECORD_BYTES) {
+        let sum: u32 = block.chunks(RECORD_BYTES).map(|record| u32::from(record[0])).sum();
+        block.chunks_mut(RECORD_BYTES).for_each(|record| record[4..8].copy_from_slice(&(sum * 3).to_le_bytes()));
+    }
+    for kernel in output::check(&folder.path.join("block.ptx")).kernels {
+        folder.add("block.ptx", &kernel, records, &expected, "exact");
+    }
+}
+
+#[test]
+fn the_gpu_runner_tells_right_from_wrong() {
+    let (sandbox, mut folder) = (Sandbox::new(), Folder::new("gpu-runner-test"));
+    sandbox.command("cc", "-shared -fPIC -o libcuda.so.1").arg(repository("tests/gpu/mock_driver.c")).succeeds();
+    std::fs::write(folder.path.join("k.ptx"), "right wrong close").unwrap();
+    let (input, one_record) = (vec![0; 64 * RECORD_BYTES], [&[1][..], &[0; RECORD_BYTES - 1]].concat());
+    folder.add("k.ptx", "right", &input, &one_record.repeat(64), "exact");
+    folder.add("k.ptx", "close", &input, &input, "f32");
+    folder.add("k.ptx", "wrong", &input, &input, "exact");
+    folder.add("k.ptx", "absent", &input, &input, "exact");
+    let run = folder.finish().env("LD_LIBRARY_PATH", sandbox.path("")).finish();
+    assert_eq!(run.status.code(), Some(1));
+    assert_has(&text(&run.stdout), &["FAILED wrong", "FAILED absent", "2 passed, 2 failed"]);
+}

@@ -1,0 +1,12 @@
+//! Tests of the `ptx-link` program, as its users run it.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod cargo;
+mod compute;
+mod command_line;
+mod differential;
+mod resolution;
+mod robustness;
+mod units;

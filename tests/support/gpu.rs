@@ -1,0 +1,40 @@
+//! Builds a folder that `tests/gpu/runner.rs` can run on a machine with nothing but a GPU driver.
+
+use super::rust::Rust;
+use super::{Run, build_directory, repository};
+use std::fmt::Write;
+use std::path::PathBuf;
+use std::process::Command;
+
+pub const NO_GPU: i32 = 77;
+
+pub struct Folder {
+    pub path: PathBuf,
+    manifest: String,
+}
+
+impl Folder {
+    pub fn new(name: &str) -> Self {
+        std::fs::remove_dir_all(build_directory(name)).unwrap();
+        Self { path: build_directory(name), manifest: String::new() }
+    }
+
+    /// `comparison` is `exact`, `none`, or `f32` or `f64` to allow a few units in the last place.
+    pub fn add(&mut self, ptx: &str, kernel: &str, input: &[u8], expected: &[u8], comparison: &str) {
+        let [input, expected] = [input, expected].map(|bytes| {
+            let name = format!("{:016x}.records", xxhash_rust::xxh3::xxh3_64(bytes));
+            std::fs::write(self.path.join(&name), bytes).unwrap();
+            name
+        });
+        writeln!(self.manifest, "{ptx} {kernel} {input} {expected} {comparison}").unwrap();
+    }
+
+    /// Adds the runner, and returns the command that starts it.
+    pub fn finish(&self) -> Command {
+        std::fs::write(self.path.join("manifest"), &self.manifest).unwrap();
+        let mut rustc = Rust::DEFAULT.command("rustc");
+        rustc.args(["--edition=2024", "-O", "-Dwarnings", "-Cstrip=symbols", "-o"]).arg(self.path.join("run"));
+        rustc.arg(repository("tests/gpu/runner.rs")).succeeds();
+        Command::new(self.path.join("run"))
+    }
+}
