@@ -6,7 +6,7 @@ use crate::diagnostics::{Diagnostic, Error, Result, printable};
 use crate::input::{ExportList, Object};
 use crate::ir::{graph::Graph, names};
 use crate::legalize::{self, Structors};
-use crate::llvm::{Context, process};
+use crate::llvm::{Context, crash, process};
 use crate::optimize;
 use crate::options::{Cost, Emit};
 use crate::report::{self, Causes, Report};
@@ -54,14 +54,17 @@ pub fn link(session: &Session, inputs: &Inputs, cache: Option<&Cache>) -> Result
     session.save_temp("1-linked", &module)?;
 
     let (graph, causes, mut faults) = timeline.phase("prepare", || {
-        let structors = Structors { constructors: &linked.constructors, destructors: &linked.destructors };
-        let mut faults = legalize::program(&mut module, &structors, target, &machine, options)?;
-        optimize::program(&mut module, &machine, &options.code, linked.uses_device_library)?;
-        let mut graph = Graph::of(&module);
-        faults.extend(validate::program(&module, &exports, target));
-        names::stabilize(&module);
-        graph.take_names(&module);
-        Ok::<_, Error>((graph, Causes::of(&module, &options.costs), faults))
+        crash::during("linking ", &linked.summary, || {
+            let structors =
+                Structors { constructors: &linked.constructors, destructors: &linked.destructors };
+            let mut faults = legalize::program(&mut module, &structors, &objects, target, &machine, options)?;
+            optimize::program(&mut module, &machine, &options.code, linked.uses_device_library)?;
+            let mut graph = Graph::of(&module);
+            faults.extend(validate::program(&module, &exports, target));
+            names::stabilize(&module);
+            graph.take_names(&module);
+            Ok::<_, Error>((graph, Causes::of(&module, &options.costs), faults))
+        })
     })?;
     session.save_temp("2-prepared", &module)?;
     let explainer = Explainer { graph: &graph, catalog: &catalog, target };
@@ -79,6 +82,7 @@ pub fn link(session: &Session, inputs: &Inputs, cache: Option<&Cache>) -> Result
         target,
         cache,
         kinds: &kinds,
+        inputs: &linked.summary,
         has_failed: (!faults.is_empty() || !missing.is_empty()).into(),
     };
     let (units, unit_faults) = timeline.phase("compile", || codegen::run(&job, module, &graph, &machine))?;

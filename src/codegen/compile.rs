@@ -1,7 +1,7 @@
 //! Takes one unit from linked IR to code.
 
 use super::Job;
-use crate::diagnostics::{Diagnostic, Result};
+use crate::diagnostics::Result;
 use crate::ir::fault::Fault;
 use crate::llvm::{Machine, Module};
 use crate::options::Emit;
@@ -72,36 +72,19 @@ impl Compiler<'_> {
 
     fn generate(&self, module: &mut Module) -> Result<Vec<ByteBuf>> {
         let Job { session, target, kinds, .. } = *self.job;
-        let kernels: Vec<_> = module
-            .definitions()
-            .filter(|function| function.is_kernel())
-            .take(4)
-            .map(|kernel| format!("`{}`", kernel.name()))
-            .collect();
-        let refuse = |why| {
-            Diagnostic::new(format!(
-                "LLVM cannot compile {} for {}: {why}",
-                if kernels.is_empty() { "the program".into() } else { kernels.join(", ") },
-                target.spec().cpu
-            ))
-        };
         let mut outputs = Vec::new();
         // The back end changes the module, so all but the first kind get a copy or a look at it before.
         for (index, &kind) in kinds.iter().enumerate().rev() {
             outputs.push(ByteBuf::from(match kind {
                 Emit::LlvmIr => module.to_text().into_bytes(),
                 Emit::LlvmBc => module.to_bitcode(),
-                _ if index == 0 => {
-                    target.generate(session.llvm, self.machine, module, kind).map_err(refuse)?
-                }
-                _ => target
-                    .generate(
-                        session.llvm,
-                        self.machine,
-                        &mut module.context().read_bitcode(&module.to_bitcode(), "unit")?,
-                        kind,
-                    )
-                    .map_err(refuse)?,
+                _ if index == 0 => target.generate(session.llvm, self.machine, module, kind)?,
+                _ => target.generate(
+                    session.llvm,
+                    self.machine,
+                    &mut module.context().read_bitcode(&module.to_bitcode(), "unit")?,
+                    kind,
+                )?,
             }));
         }
         outputs.reverse();

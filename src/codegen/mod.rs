@@ -23,6 +23,8 @@ pub struct Job<'a> {
     pub target: &'a dyn Target,
     pub cache: Option<&'a Cache>,
     pub kinds: &'a [Emit],
+    /// For messages.
+    pub inputs: &'a str,
     /// Once the link is known to fail, units are only searched for more faults.
     pub has_failed: AtomicBool,
 }
@@ -102,8 +104,10 @@ fn compile_units(
     Ok(outcomes)
 }
 
-fn watched<T>(job: &Job, unit: &Unit, work: impl FnOnce() -> T) -> T {
-    job.session.timeline.unit(&unit.name, || crash::during("compiling ", &unit.name, work))
+fn watched(job: &Job, unit: &Unit, work: impl FnOnce() -> Result<Outcome>) -> Result<Outcome> {
+    let subject = format!("{} for {} (from {})", unit.name, job.target.spec().cpu, job.inputs);
+    let outcome = job.session.timeline.unit(&unit.name, || crash::during("compiling ", &subject, work));
+    outcome.map_err(|error| error.note(format!("while compiling {subject}")))
 }
 
 /// A unit's output depends only on its bitcode and the settings, so those are its key.

@@ -29,7 +29,7 @@ impl Progress {
         std::thread::scope(|scope| {
             scope.spawn(move || {
                 let mut width = 0;
-                while finished.recv_timeout(Duration::from_millis(200)) == Err(RecvTimeoutError::Timeout) {
+                while finished.recv_timeout(Duration::from_millis(100)) == Err(RecvTimeoutError::Timeout) {
                     let seconds = link_started.elapsed().as_secs();
                     if seconds > 0 {
                         let (done, total) = (self.done.load(Relaxed), self.total.load(Relaxed));

@@ -1,7 +1,7 @@
 //! Reads AMDGPU ELF objects: their symbols, and the metadata of their kernels.
 
 use goblin::elf::header::{EM_AMDGPU, ET_REL, machine_to_str};
-use goblin::elf::section_header::{SHN_ABS, SHN_UNDEF, SHT_NOBITS};
+use goblin::elf::section_header::{SHN_UNDEF, SHT_NOBITS};
 use goblin::elf::{Elf, sym};
 use rmpv::Value;
 
@@ -33,8 +33,8 @@ pub struct Symbol<'a> {
     pub is_hidden: bool,
     pub is_variable: bool,
     pub size: u64,
-    /// The value of a symbol that is a number and not an address.
-    pub absolute: Option<u64>,
+    /// A function's instructions, in a relocatable object.
+    pub code: &'a [u8],
 }
 
 /// One kernel's record in the metadata.
@@ -57,6 +57,7 @@ impl Kernel {
 pub struct Compiled<'a> {
     pub is_relocatable: bool,
     pub symbols: Vec<Symbol<'a>>,
+    pub dynamic_symbols: Vec<&'a str>,
     pub sections: Vec<&'a str>,
     pub kernels: Vec<Kernel>,
     /// Such as `gfx90a:xnack+`.
@@ -73,6 +74,10 @@ impl<'a> Compiled<'a> {
         {
             return Err("its sections are truncated".into());
         }
+        let code_of = |symbol: &sym::Sym| {
+            let section = elf.section_headers.get(symbol.st_shndx).filter(|_| symbol.is_function())?;
+            bytes.get(section.file_range()?)?.get(symbol.st_value as usize..)?.get(..symbol.st_size as usize)
+        };
         let symbols = elf.syms.iter().filter_map(|symbol| {
             Some(Symbol {
                 name: elf.strtab.get_at(symbol.st_name).filter(|name| !name.is_empty())?,
@@ -85,12 +90,17 @@ impl<'a> Compiled<'a> {
                 is_hidden: symbol.st_visibility() == sym::STV_HIDDEN,
                 is_variable: symbol.st_type() == sym::STT_OBJECT,
                 size: symbol.st_size,
-                absolute: (symbol.st_shndx == SHN_ABS as usize).then_some(symbol.st_value),
+                code: code_of(&symbol).unwrap_or_default(),
             })
         });
         let mut object = Self {
             is_relocatable: elf.header.e_type == ET_REL,
             symbols: symbols.collect(),
+            dynamic_symbols: elf
+                .dynsyms
+                .iter()
+                .filter_map(|symbol| elf.dynstrtab.get_at(symbol.st_name))
+                .collect(),
             sections: elf
                 .section_headers
                 .iter()

@@ -5,12 +5,13 @@ use crate::llvm::{Attributed, FastMath, Function, Module, Position};
 use crate::options::Code;
 
 /// LLVM upgrades this attribute to whatever form it now has.
-const FLUSHING: &str = r#"declare void @model() "denormal-fp-math-f32"="preserve-sign,preserve-sign""#;
+const FLUSHING: &str =
+    r#"define void @model() "denormal-fp-math-f32"="preserve-sign,preserve-sign" { ret void }"#;
 
 pub fn apply(module: &Module, options: &Code) -> Result<()> {
     if options.flushes_denormals() {
         let models = module.context().read_text(FLUSHING.as_bytes(), "ptx-link's runtime")?;
-        let model = models.function("model").expect("it is declared above");
+        let model = models.function("model").expect("it is defined above");
         module.definitions().for_each(|function| function.copy_attributes(Position::Function, model));
     }
     Ok(())

@@ -17,6 +17,7 @@ mod signatures;
 pub use constructors::Structors;
 
 use crate::diagnostics::Result;
+use crate::input::Object;
 use crate::ir::{self, fault::Fault};
 use crate::llvm::{Builder, Function, Machine, Module, Opcode, Type, Value};
 use crate::options::Options;
@@ -40,6 +41,7 @@ pub fn on_load<'m>(module: &'m Module, function: Function<'m>, target: &dyn Targ
 pub fn program(
     module: &mut Module,
     structors: &Structors,
+    objects: &[&Object],
     target: &dyn Target,
     machine: &Machine,
     options: &Options,
@@ -48,7 +50,7 @@ pub fn program(
     called_kernels::separate(module);
     signatures::reconcile(module);
     memory_spaces::place(module);
-    target.prepare(module);
+    target.prepare(module, objects)?;
     let faults = constructors::arrange(module, structors, target, machine, &options.symbols)?;
     convergence::assume(module);
     float_modes::apply(module, &options.code)?;

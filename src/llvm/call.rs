@@ -10,9 +10,9 @@ pub mod sys {
     use llvm_sys_static as api;
 
     pub use api::{
-        analysis::*, bit_reader::*, bit_writer::*, comdat::*, core::*, debuginfo::*, error::*,
-        error_handling::*, ir_reader::*, linker::*, prelude::*, support::*, target::*, target_machine::*,
-        transforms::pass_builder::*, *,
+        analysis::*, bit_reader::*, bit_writer::*, comdat::*, core::*, debuginfo::*, disassembler::*,
+        error::*, error_handling::*, ir_reader::*, linker::*, prelude::*, support::*, target::*,
+        target_machine::*, transforms::pass_builder::*, *,
     };
 }
 

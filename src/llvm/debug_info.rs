@@ -42,8 +42,12 @@ impl<'m> Global<'m> {
         }
     }
 
+    pub(super) fn debug_attachments(self) -> Vec<sys::LLVMMetadataRef> {
+        self.attachments(DEBUG_KIND)
+    }
+
     pub fn move_debug_info_to(self, other: Self) {
-        if let Some(&node) = self.attachments(DEBUG_KIND).first() {
+        if let Some(&node) = self.debug_attachments().first() {
             // SAFETY: both are functions or variables.
             unsafe {
                 llvm!(LLVMGlobalSetMetadata(other.raw(), DEBUG_KIND, node));

@@ -126,7 +126,7 @@ impl<'c> Module<'c> {
         self.metadata_nodes(name).into_iter().map(Value::metadata_operands).collect()
     }
 
-    fn metadata_nodes(&self, name: &str) -> Vec<Value<'_>> {
+    pub(super) fn metadata_nodes(&self, name: &str) -> Vec<Value<'_>> {
         let name = c_string(name);
         // SAFETY: the array has the length that LLVM asks for, and is filled with nodes.
         unsafe {

@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 
 /// LLVM scans the destination for each module that it links, so many are linked as a tree.
 const FAN_IN: usize = 6;
+const MOST_NAMED: usize = 4;
 
 pub fn merge<'c>(
     mut sources: Sources<'c>,
@@ -33,9 +34,11 @@ pub fn merge<'c>(
             _ => {}
         }
     }
+    let names = in_order.iter().take(MOST_NAMED).map(|&source| sources.name(source));
+    let summary =
+        names.chain((in_order.len() > MOST_NAMED).then_some("others")).collect::<Vec<_>>().join(", ");
     let linked = link_lightest_first(&sources, by_weight, target, machine).and_then(|module| {
-        let culprits = if let [only] = in_order[..] { sources.name(only) } else { "the linked inputs" };
-        crash::during("checking ", culprits, || module.verify())
+        crash::during("checking ", &summary, || module.verify())
             .map_err(|why| format!("the linked IR is invalid: {why}"))?;
         Ok(module)
     });
@@ -75,6 +78,7 @@ pub fn merge<'c>(
         objects,
         exports: roots.exports.into_iter().collect(),
         missing: outcome.missing,
+        summary,
         constructors,
         destructors,
         uses_device_library: in_order

@@ -34,6 +34,8 @@ pub struct Linked<'c> {
     pub constructors: Vec<String>,
     pub destructors: Vec<String>,
     pub uses_device_library: bool,
+    /// The first few inputs that took part, for when LLVM gives up and cannot say on which.
+    pub summary: String,
 }
 
 /// The inputs by number, and what they define, for messages.

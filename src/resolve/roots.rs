@@ -40,6 +40,7 @@ pub fn find(needs: &mut Needs, list: Option<&ExportList>) -> Result<Roots> {
             0,
         );
     }
+    finder.needs.settle_rivals()?;
     let mut searched = 0;
     loop {
         while let Some(&source) = finder.needs.loaded.get(searched) {
@@ -47,7 +48,7 @@ pub fn find(needs: &mut Needs, list: Option<&ExportList>) -> Result<Roots> {
             searched += 1;
         }
         finder.needs.settle()?;
-        if searched == finder.needs.loaded.len() && !finder.needs.settle_weak_symbols()? {
+        if searched == finder.needs.loaded.len() && !finder.needs.settle_rivals()? {
             break;
         }
     }

@@ -36,8 +36,10 @@ pub struct Table<'m, 'c> {
     pub winners: FxHashMap<String, Definition<'m>>,
     /// The first member that defines each name. Those of `compiler_builtins` come last.
     pub offers: FxHashMap<Cow<'c, str>, usize>,
-    /// The names that several members offer.
-    pub contested: FxHashSet<String>,
+    /// What each member offers, but for those of `compiler_builtins`.
+    pub names_by_member: Vec<(usize, Vec<Cow<'c, str>>)>,
+    /// Whether two of those offer one name.
+    pub has_rival_offers: bool,
     comdats: FxHashSet<String>,
     pub duplicates: Vec<Diagnostic>,
 }
@@ -71,12 +73,12 @@ impl<'m, 'c> Table<'m, 'c> {
                         .collect(),
                 },
             };
-            for name in names {
-                match self.offers.entry(name) {
-                    Entry::Vacant(entry) => drop(entry.insert(number)),
-                    Entry::Occupied(entry) => drop(self.contested.insert(entry.key().to_string())),
-                }
+            let is_builtin = object.is_compiler_builtins();
+            for name in &names {
+                let first = *self.offers.entry(name.clone()).or_insert(number);
+                self.has_rival_offers |= first != number && !is_builtin && !name.starts_with("__rustc_debug");
             }
+            self.names_by_member.extend((!is_builtin).then_some((number, names)));
         }
         Ok(())
     }

@@ -62,7 +62,9 @@ impl Explainer<'_> {
         }
         let library = self
             .target
-            .libraries_for(name, false).first().copied()
+            .libraries_for(name, false)
+            .first()
+            .copied()
             .or(math::split_c_name(name).map(|_| self.target.math_library()));
         match (library, self.catalog.suggestion(name)) {
             _ if quad::is_routine(name) => diagnostic

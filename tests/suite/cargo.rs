@@ -15,7 +15,9 @@ pub fn zoo_for_nvptx() -> &'static Path {
 fn assert_units_compute(output: &Path) {
     let (sandbox, name) = (Sandbox::new(), output.file_name().unwrap().to_str().unwrap());
     let files = output.with_file_name("deps").read_dir().unwrap().map(|file| file.unwrap().path());
-    let stage = |path: &PathBuf| path.file_name().unwrap().to_str().unwrap().starts_with(&format!("{name}.3-optimized."));
+    let stage = |path: &PathBuf| {
+        path.file_name().unwrap().to_str().unwrap().starts_with(&format!("{name}.3-optimized."))
+    };
     let units: Vec<_> = files.filter(stage).collect();
     assert!(units.len() > 10);
     sandbox.command("llvm-link-22", "-S -o joined.ll").args(&units).succeeds();
@@ -39,7 +41,10 @@ fn published_crates_nvptx_dev() {
 
 #[test]
 fn published_crates_amdgpu_release() {
-    assert_eq!(output::check(&zoo::build("gfx90a", "release", "-Clinker-plugin-lto")).kernels, zoo::kernels());
+    assert_eq!(
+        output::check(&zoo::build("gfx90a", "release", "-Clinker-plugin-lto")).kernels,
+        zoo::kernels()
+    );
 }
 
 #[test]
@@ -64,7 +69,10 @@ const PLAIN_HELPER: &str = "pub fn mix(x: u32) -> u32 { x ^ 5 }";
 
 fn build_small(sandbox: &Sandbox, cpu: &str, profile: &str, flags: &str, artifact: &str) -> output::Checked {
     let directory = build_directory(&format!("small-{artifact}"));
-    let log = Rust::DEFAULT.cargo_build(&sandbox.path(""), &directory, cpu, flags).args(["--profile", profile]).logs();
+    let log = Rust::DEFAULT
+        .cargo_build(&sandbox.path(""), &directory, cpu, flags)
+        .args(["--profile", profile])
+        .logs();
     assert!(!log.contains("linker"), "{log}");
     let built = directory.join(crate::support::triple_of(cpu)).join(profile.replace("dev", "debug"));
     output::check(&built.join("small").with_extension(artifact.rsplit('.').next().unwrap()))
@@ -91,8 +99,15 @@ fn nvptx_bin_crate() {
 #[test]
 fn a_crate_can_ship_bitcode() {
     let sandbox = Sandbox::new();
-    small_package(&sandbox, "lib.rs", "#[link(name = \"shipped\", kind = \"static\")] unsafe extern \"C\" { pub safe fn mix(x: u32) -> u32; }");
-    sandbox.write("helper/build.rs", "fn main() { println!(\"cargo::rustc-link-search={}/..\", env!(\"CARGO_MANIFEST_DIR\")) }");
+    small_package(
+        &sandbox,
+        "lib.rs",
+        "#[link(name = \"shipped\", kind = \"static\")] unsafe extern \"C\" { pub safe fn mix(x: u32) -> u32; }",
+    );
+    sandbox.write(
+        "helper/build.rs",
+        "fn main() { println!(\"cargo::rustc-link-search={}/..\", env!(\"CARGO_MANIFEST_DIR\")) }",
+    );
     sandbox.assemble("mix", NVPTX, "define i32 @mix(i32 %x) {\n%r = xor i32 %x, 123456\nret i32 %r\n}");
     sandbox.run("llvm-ar-22 rc libshipped.a mix.bc");
     assert_has(&build_small(&sandbox, "sm_70", "release", "", "shipped.ptx").text, &["123456"]);
@@ -101,10 +116,13 @@ fn a_crate_can_ship_bitcode() {
 #[test]
 fn rustc_finds_it_under_the_old_names_and_flavours() {
     let (sandbox, source) = (Sandbox::new(), repository("fixtures/cases/recursion/input.rs"));
-    for (name, flavour) in [("rust-ptx-linker", "-Clinker-flavor=ptx"), ("llvm-bitcode-linker", "-Clinker-flavor=llbc")] {
+    for (rust, name, flavour) in
+        [(Rust(Some("1.88")), "rust-ptx-linker", "ptx"), (Rust::DEFAULT, "llvm-bitcode-linker", "llbc")]
+    {
         std::os::unix::fs::symlink(crate::support::LINKER, sandbox.path(name)).unwrap();
-        let mut rustc = Rust::DEFAULT.rustc(&source, "sm_75", &sandbox.path("out"), &[]);
-        rustc.args(["-O", "-Zunstable-options", flavour]).arg(format!("-Clinker={}", sandbox.path(name).display())).succeeds();
+        let mut rustc = rust.rustc(&source, "sm_75", &sandbox.path("out"), &[]);
+        rustc.args(["-O", "-Zunstable-options", &format!("-Clinker-flavor={flavour}")]);
+        rustc.arg(format!("-Clinker={}", sandbox.path(name).display())).succeeds();
         let checked = output::check(&sandbox.path("out"));
         assert_eq!(checked.kernels, ["descend"]);
         assert_has(&checked.text, &[".target sm_75"]);

@@ -15,7 +15,14 @@ pub fn assert_same_results(linked: &Path, reference: &Path, kernels: &[String], 
         assert!(expected != records, "{kernel} does nothing");
         if let Some(at) = (0..records.len()).find(|&at| actual[at] != expected[at]) {
             let around = |bytes: &[u8]| format!("{:02x?}", &bytes[at & !15..][..16]);
-            panic!("{kernel}, record {}, byte {}:\n{} from\n{} is not\n{}", at / RECORD_BYTES, at % RECORD_BYTES, around(&actual), around(&records), around(&expected));
+            panic!(
+                "{kernel}, record {}, byte {}:\n{} from\n{} is not\n{}",
+                at / RECORD_BYTES,
+                at % RECORD_BYTES,
+                around(&actual),
+                around(&records),
+                around(&expected)
+            );
         }
     }
 }
@@ -26,7 +33,12 @@ fn matches_plain_rust(fixture: &str, cpu_name: &str, level: &str) {
     rustc.arg("-O").succeeds();
     cpu::retarget(&sandbox.text("out"), &sandbox.path("linked.so"));
     cpu::reference(&source, &sandbox.path("plain.so"));
-    assert_same_results(&sandbox.path("linked.so"), &sandbox.path("plain.so"), &cpu::kernels_in(&source), 1500);
+    assert_same_results(
+        &sandbox.path("linked.so"),
+        &sandbox.path("plain.so"),
+        &cpu::kernels_in(&source),
+        1500,
+    );
 }
 
 #[test]
@@ -48,13 +60,22 @@ fn copies_compute_what_rust_does() {
 fn copies_of_any_length_touch_only_their_bytes() {
     let sandbox = Sandbox::new();
     let mut body = String::new();
-    let cases: Vec<_> = ["memcpy", "memmove", "memset"].iter().flat_map(|operation| [1usize, 2, 4, 8, 16].map(|align| (*operation, align))).collect();
+    let cases: Vec<_> = ["memcpy", "memmove", "memset"]
+        .iter()
+        .flat_map(|operation| [1usize, 2, 4, 8, 16].map(|align| (*operation, align)))
+        .collect();
     for (operation, align) in &cases {
-        let (from, suffix) = if *operation == "memset" { ("i8 %b2".into(), "") } else { (format!("ptr align {align} %from"), ".p0") };
+        let (from, suffix) = if *operation == "memset" {
+            ("i8 %b2".into(), "")
+        } else {
+            (format!("ptr align {align} %from"), ".p0")
+        };
         let apart = if *operation == "memcpy" { 512 } else { 0 };
         body += &format!("define KERNEL void @{operation}{align}(ptr %p) {{\n");
         for at in 0..3 {
-            body += &format!("%p{at} = getelementptr i8, ptr %p, i64 {at}\n%b{at} = load i8, ptr %p{at}\n%n{at} = zext i8 %b{at} to i64\n%a{at} = and i64 %n{at}, -{align}\n");
+            body += &format!(
+                "%p{at} = getelementptr i8, ptr %p, i64 {at}\n%b{at} = load i8, ptr %p{at}\n%n{at} = zext i8 %b{at} to i64\n%a{at} = and i64 %n{at}, -{align}\n"
+            );
         }
         body += &format!(
             "%far = getelementptr i8, ptr %p, i64 {apart}\n%to = getelementptr i8, ptr %far, i64 %a1\n%from = getelementptr i8, ptr %p, i64 %a2\n\
@@ -73,10 +94,15 @@ fn copies_of_any_length_touch_only_their_bytes() {
             let [to, from] = [1, 2].map(|at| usize::from(record[at]) & !(align - 1));
             match operation {
                 "memset" => record[to..][..length].fill(byte),
-                _ => record.copy_within(from..from + length, to + if operation == "memcpy" { 512 } else { 0 }),
+                _ => {
+                    record.copy_within(from..from + length, to + if operation == "memcpy" { 512 } else { 0 })
+                }
             }
         }
-        assert!(cpu::run(&sandbox.path("linked.so"), &format!("{operation}{align}"), &records) == expected, "{operation}{align}");
+        assert!(
+            cpu::run(&sandbox.path("linked.so"), &format!("{operation}{align}"), &records) == expected,
+            "{operation}{align}"
+        );
     }
 }
 
@@ -87,15 +113,28 @@ fn writes(inputs: &[&str], kernel: &str, expected: &[u8]) {
         let inputs = inputs.iter().map(|input| repository("fixtures").join(input));
         sandbox.linker("--emit llvm-ir -o out.ll").arg(level).args(inputs).succeeds();
         cpu::retarget(&sandbox.text("out.ll"), &sandbox.path("linked.so"));
-        assert_eq!(&cpu::run(&sandbox.path("linked.so"), kernel, &[1; RECORD_BYTES])[..expected.len()], expected, "{kernel} {level}");
+        assert_eq!(
+            &cpu::run(&sandbox.path("linked.so"), kernel, &[1; RECORD_BYTES])[..expected.len()],
+            expected,
+            "{kernel} {level}"
+        );
     }
 }
 
+/// Every thread of these does the same to the first record, so they can also run on a GPU.
+const REPAIRED_IR: [(&str, &str, &[u8]); 3] = [
+    ("cases/kernel-calls-kernel/a.ll", "outer", &[1, 1, 1, 1, 41, 0, 0, 0]),
+    ("cases/global-ctor/folded.ll", "draw", &[42, 0, 0, 0]),
+    ("run/ring.ll", "ring", &[20]),
+];
+
 #[test]
 fn repaired_ir_computes_what_it_says() {
+    for (input, kernel, expected) in REPAIRED_IR {
+        writes(&[input], kernel, expected);
+    }
     writes(&["cases/kernel-alias/a.ll"], "bump", &[6, 1, 1, 1]);
-    writes(&["cases/kernel-calls-kernel/a.ll"], "outer", &[1, 1, 1, 1, 41, 0, 0, 0]);
-    writes(&["cases/global-ctor/folded.ll"], "draw", &[42, 0, 0, 0]);
+    writes(&["cases/relative-table/a.ll"], "name", b"y");
     writes(&["cases/mixed-calling-convention/a.ll", "cases/mixed-calling-convention/b.ll"], "apply", &[0; 4]);
     writes(&["run/spellings.ll", "run/spellings-callee.ll"], "pass_struct", &[3, 0, 0, 0, 7, 0, 0, 0]);
     let parts = [-2.0f32, -0.75, 0.0, 3.0, 1.0].map(f32::to_le_bytes).concat();
@@ -106,7 +145,15 @@ fn repaired_ir_computes_what_it_says() {
 fn the_handler_gets_the_panic_that_it_reads() {
     let sandbox = Sandbox::new();
     let source = repository("fixtures/run/handler.rs");
-    Rust::DEFAULT.rustc(&source, "sm_70", &sandbox.path("out"), &["--emit=llvm-ir", "--allow-undefined=exit", "--allow-undefined=write"]).arg("-O").succeeds();
+    Rust::DEFAULT
+        .rustc(
+            &source,
+            "sm_70",
+            &sandbox.path("out"),
+            &["--emit=llvm-ir", "--allow-undefined=exit", "--allow-undefined=write"],
+        )
+        .arg("-O")
+        .succeeds();
     cpu::retarget(&sandbox.text("out"), &sandbox.path("linked.so"));
     let message = text(&cpu::run(&sandbox.path("linked.so"), "index", &[200; RECORD_BYTES]));
     assert_has(&message, &["handler.rs:17:", "the len is 100 but the index is 200"]);
@@ -125,9 +172,20 @@ fn gpu_suite() {
             Rust::DEFAULT.rustc(&source, cpu, &folder.path.join(&ptx), &[level]).arg("-O").succeeds();
             for kernel in output::check(&folder.path.join(&ptx)).kernels {
                 let expected = cpu::run(&sandbox.path("plain.so"), &kernel, &records);
-                folder.add(&ptx, &kernel, &records, &expected, kernel.strip_prefix("math_").unwrap_or("exact"));
+                folder.add(
+                    &ptx,
+                    &kernel,
+                    &records,
+                    &expected,
+                    kernel.strip_prefix("math_").unwrap_or("exact"),
+                );
             }
         }
+    }
+    for (input, kernel, start) in REPAIRED_IR {
+        let (ptx, ones) = (format!("{kernel}.ptx"), [1; 64 * RECORD_BYTES]);
+        sandbox.linker("-o").arg(folder.path.join(&ptx)).arg(repository("fixtures").join(input)).succeeds();
+        folder.add(&ptx, kernel, &ones, &[start, &ones[start.len()..]].concat(), "exact");
     }
     add_cooperating_kernels(&mut folder, &records);
     let reference = zoo::reference();
@@ -142,11 +200,16 @@ fn gpu_suite() {
 
 /// These have no one-thread reference.
 fn add_cooperating_kernels(folder: &mut Folder, records: &[u8]) {
-    Rust::DEFAULT.rustc(&repository("fixtures/run/block.rs"), "sm_75", &folder.path.join("block.ptx"), &[]).arg("-O").succeeds();
+    Rust::DEFAULT
+        .rustc(&repository("fixtures/run/block.rs"), "sm_75", &folder.path.join("block.ptx"), &[])
+        .arg("-O")
+        .succeeds();
     let mut expected = records.to_vec();
     for block in expected.chunks_mut(64 * RECORD_BYTES) {
         let sum: u32 = block.chunks(RECORD_BYTES).map(|record| u32::from(record[0])).sum();
-        block.chunks_mut(RECORD_BYTES).for_each(|record| record[4..8].copy_from_slice(&(sum * 3).to_le_bytes()));
+        block
+            .chunks_mut(RECORD_BYTES)
+            .for_each(|record| record[4..8].copy_from_slice(&(sum * 3).to_le_bytes()));
     }
     for kernel in output::check(&folder.path.join("block.ptx")).kernels {
         folder.add("block.ptx", &kernel, records, &expected, "exact");
@@ -156,7 +219,10 @@ fn add_cooperating_kernels(folder: &mut Folder, records: &[u8]) {
 #[test]
 fn the_gpu_runner_tells_right_from_wrong() {
     let (sandbox, mut folder) = (Sandbox::new(), Folder::new("gpu-runner-test"));
-    sandbox.command("cc", "-shared -fPIC -o libcuda.so.1").arg(repository("tests/gpu/mock_driver.c")).succeeds();
+    sandbox
+        .command("cc", "-shared -fPIC -o libcuda.so.1")
+        .arg(repository("tests/gpu/mock_driver.c"))
+        .succeeds();
     std::fs::write(folder.path.join("k.ptx"), "right wrong close").unwrap();
     let (input, one_record) = (vec![0; 64 * RECORD_BYTES], [&[1][..], &[0; RECORD_BYTES - 1]].concat());
     folder.add("k.ptx", "right", &input, &one_record.repeat(64), "exact");

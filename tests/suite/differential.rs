@@ -20,7 +20,15 @@ fn generate(random: &mut Rng) -> Program {
     let mut linkages = |_| {
         let (home, is_strong) = (random.usize(..count), random.bool());
         let elsewhere = [None, None, Some("weak"), Some("linkonce"), Some("internal")];
-        (0..count).map(|module| if module != home { elsewhere[random.usize(..5)] } else { Some(if is_strong { "" } else { "weak" }) }).collect::<Vec<_>>()
+        (0..count)
+            .map(|module| {
+                if module != home {
+                    elsewhere[random.usize(..5)]
+                } else {
+                    Some(if is_strong { "" } else { "weak" })
+                }
+            })
+            .collect::<Vec<_>>()
     };
     let functions: Vec<_> = (0..FUNCTIONS).map(&mut linkages).collect();
     let statics: Vec<_> = (0..STATICS).map(&mut linkages).collect();
@@ -41,20 +49,33 @@ fn generate(random: &mut Rng) -> Program {
             };
             let body = body(random, number + 1);
             let _ = match random.u8(..4) {
-                0 => writeln!(ir, "@f{number} = {linkage} alias i32 (i32, ptr), ptr @body{number}\ndefine internal i32 @body{number}{body}"),
+                0 => writeln!(
+                    ir,
+                    "@f{number} = {linkage} alias i32 (i32, ptr), ptr @body{number}\ndefine internal i32 @body{number}{body}"
+                ),
                 _ => writeln!(ir, "define {linkage} i32 @f{number}{body}"),
             };
         }
         for number in 0..if archive.is_some() { 0 } else { random.usize(1..3) } {
             let (name, callee) = (format!("k{module}_{number}"), random.usize(..3));
-            let _ = writeln!(ir, "define KERNEL void @{name}(ptr %p) {{\n%x = load i32, ptr %p\n%r = call i32 @f{callee}(i32 %x, ptr %p)\nstore i32 %r, ptr %p\nret void\n}}");
+            let _ = writeln!(
+                ir,
+                "define KERNEL void @{name}(ptr %p) {{\n%x = load i32, ptr %p\n%r = call i32 @f{callee}(i32 %x, ptr %p)\nstore i32 %r, ptr %p\nret void\n}}"
+            );
             program.kernels.push(name);
         }
         program.modules.push((ir, archive));
     }
     // Members are then loaded in a defined order: the first module names every symbol, from dead code.
-    let all = (0..FUNCTIONS).map(|number| format!("ptr @f{number}")).chain((0..STATICS).map(|number| format!("ptr @s{number}")));
-    let _ = writeln!(program.modules[0].0, "@_ZN3allE = global [{} x ptr] [{}]", FUNCTIONS + STATICS, all.collect::<Vec<_>>().join(", "));
+    let all = (0..FUNCTIONS)
+        .map(|number| format!("ptr @f{number}"))
+        .chain((0..STATICS).map(|number| format!("ptr @s{number}")));
+    let _ = writeln!(
+        program.modules[0].0,
+        "@_ZN3allE = global [{} x ptr] [{}]",
+        FUNCTIONS + STATICS,
+        all.collect::<Vec<_>>().join(", ")
+    );
     program
 }
 
@@ -64,8 +85,16 @@ fn body(random: &mut Rng, first_callee: usize) -> String {
     for step in 1..=steps {
         let (last, align) = (step - 1, 1 << random.u8(..5));
         let _ = match random.u8(..3) {
-            0 if first_callee < FUNCTIONS => writeln!(ir, "%t{step} = call i32 @f{}(i32 %v{last}, ptr %p)", random.usize(first_callee..FUNCTIONS)),
-            1 => writeln!(ir, "%t{step} = load i32, ptr @s{0}\nstore i32 %v{last}, ptr @s{0}", random.usize(..STATICS)),
+            0 if first_callee < FUNCTIONS => writeln!(
+                ir,
+                "%t{step} = call i32 @f{}(i32 %v{last}, ptr %p)",
+                random.usize(first_callee..FUNCTIONS)
+            ),
+            1 => writeln!(
+                ir,
+                "%t{step} = load i32, ptr @s{0}\nstore i32 %v{last}, ptr @s{0}",
+                random.usize(..STATICS)
+            ),
             _ => writeln!(
                 ir,
                 "%to{step} = getelementptr i8, ptr %p, i64 {}\n%from{step} = getelementptr i8, ptr %p, i64 {}\n\
@@ -86,13 +115,18 @@ fn check(seed: u64) {
     let program = generate(&mut random);
     let (mut objects, mut archives) = (String::new(), [String::new(), String::new()]);
     for (number, (ir, archive)) in program.modules.iter().enumerate() {
-        sandbox.write(format!("gpu/m{number}.ll"), format!("target triple = \"{NVPTX}\"\n{}", ir.replace("KERNEL", "ptx_kernel")));
+        sandbox.write(
+            format!("gpu/m{number}.ll"),
+            format!("target triple = \"{NVPTX}\"\n{}", ir.replace("KERNEL", "ptx_kernel")),
+        );
         sandbox.write(format!("cpu/m{number}.ll"), ir.replace("KERNEL", ""));
         *archive.map_or(&mut objects, |archive| &mut archives[archive]) += &format!(" m{number}.o");
     }
     let mut script = String::new();
     for number in 0..program.modules.len() {
-        script += &format!("llvm-as-22 gpu/m{number}.ll -o gpu/m{number}.o; llc-22 -O0 -filetype=obj -relocation-model=pic cpu/m{number}.ll -o cpu/m{number}.o\n");
+        script += &format!(
+            "llvm-as-22 gpu/m{number}.ll -o gpu/m{number}.o; llc-22 -O0 -filetype=obj -relocation-model=pic cpu/m{number}.ll -o cpu/m{number}.o\n"
+        );
     }
     for (number, members) in archives.iter().enumerate().filter(|(_, members)| !members.is_empty()) {
         script += &format!("for side in gpu cpu; do (cd $side; llvm-ar-22 rc {number}.a {members}); done\n");
@@ -101,13 +135,17 @@ fn check(seed: u64) {
     script += &format!("cd cpu; ld.lld-22 -shared -Bsymbolic {objects} -o plain.so");
     sandbox.command("sh", "-ec").arg(script).succeeds();
     let level = ["-O0", "-O2"][random.usize(..2)];
-    let linked = sandbox.linker(&format!("{objects} {level} --emit llvm-ir -o -")).current_dir(sandbox.path("gpu")).finish();
+    let linked = sandbox
+        .linker(&format!("{objects} {level} --emit llvm-ir -o -"))
+        .current_dir(sandbox.path("gpu"))
+        .finish();
     assert!(linked.status.success(), "seed {seed}: {}", text(&linked.stderr));
     cpu::retarget(&text(&linked.stdout), &sandbox.path("linked.so"));
     let records = cpu::records(3);
     for kernel in &program.kernels {
-        let [actual, expected] = ["linked.so", "cpu/plain.so"].map(|library| cpu::run(&sandbox.path(library), kernel, &records));
-        assert!(actual == expected, "seed {seed}: {kernel} differs");
+        let [actual, expected] =
+            ["linked.so", "cpu/plain.so"].map(|library| cpu::run(&sandbox.path(library), kernel, &records));
+        assert!(actual == expected, "seed {seed}: {kernel} differs in{objects}: {:#?}", program.modules);
     }
 }
 

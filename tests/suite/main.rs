@@ -4,8 +4,8 @@
 mod support;
 
 mod cargo;
-mod compute;
 mod command_line;
+mod compute;
 mod differential;
 mod resolution;
 mod robustness;

@@ -41,10 +41,22 @@ fn a_comdat_is_kept_or_dropped_whole() {
 #[test]
 fn a_member_is_linked_once_through_a_cycle_of_archives() {
     let sandbox = two_files(NVPTX);
-    let counts = |name: &str, tail: &str| format!("define i32 @{name}(i32 %x) {{\n%n = atomicrmw add ptr @count, i32 %x monotonic\n{tail}\n}}\n");
+    let counts = |name: &str, tail: &str| {
+        format!(
+            "define i32 @{name}(i32 %x) {{\n%n = atomicrmw add ptr @count, i32 %x monotonic\n{tail}\n}}\n"
+        )
+    };
     let first = counts("helper", "%r = call i32 @middle(i32 %n)\nret i32 %r") + &counts("last", "ret i32 %n");
-    sandbox.assemble("first", NVPTX, &format!("@count = internal global i32 77\ndeclare i32 @middle(i32)\n{first}"));
-    sandbox.assemble("second", NVPTX, "declare i32 @last(i32)\ndefine i32 @middle(i32 %x) {\n%r = call i32 @last(i32 %x)\nret i32 %r\n}");
+    sandbox.assemble(
+        "first",
+        NVPTX,
+        &format!("@count = internal global i32 77\ndeclare i32 @middle(i32)\n{first}"),
+    );
+    sandbox.assemble(
+        "second",
+        NVPTX,
+        "declare i32 @last(i32)\ndefine i32 @middle(i32 %x) {\n%r = call i32 @last(i32 %x)\nret i32 %r\n}",
+    );
     sandbox.run("llvm-ar-22 rc one.a first.bc");
     sandbox.run("llvm-ar-22 rc two.a second.bc");
     assert_eq!(sandbox.link("two.a one.a a.bc").matches("= 77").count(), 1);
@@ -78,7 +90,9 @@ fn kernels_in_archives_count_only_with_no_export_list() {
 #[test]
 fn machine_code_links_with_bitcode_both_ways() {
     let sandbox = two_files(AMDGPU);
-    let compile = |name: &str, cpu: &str| sandbox.run(&format!("llc-22 -mcpu={cpu} -filetype=obj {name}.bc -o {name}.o"));
+    let compile = |name: &str, cpu: &str| {
+        sandbox.run(&format!("llc-22 -mcpu={cpu} -filetype=obj {name}.bc -o {name}.o"))
+    };
     compile("a", "gfx90a");
     compile("b", "gfx90a");
     sandbox.run("llvm-ar-22 rc machine.a b.o");
@@ -91,10 +105,18 @@ fn machine_code_links_with_bitcode_both_ways() {
     sandbox.linker("a.o b.o b.bc -o out").is_refused(&["duplicate symbol `helper`", "b.o", "b.bc"]);
     sandbox.linker("a.o b.o -a gfx1100 -o out").is_refused(&["a.o", "gfx90a", "gfx1100"]);
 
-    sandbox.assemble("greedy", AMDGPU, "define i32 @helper(i32 %x) {\ncall void asm sideeffect \"\", \"~{v60}\"()\nret i32 %x\n}");
+    sandbox.assemble("greedy", AMDGPU, "define i32 @helper(i32 %x) {\ncall void asm sideeffect \"v_mov_b32 v60, 0\", \"~{v60}\"()\nret i32 %x\n}");
     sandbox.linker("a.o greedy.bc -o out").is_refused(&["kernel `k`", "`helper`", "registers"]);
+    compile("greedy", "gfx90a");
+    assert_has(&sandbox.link("a.bc greedy.o"), &[".vgpr_count:     65"]);
 
-    sandbox.assemble("compares", AMDGPU, &(KERNEL.replace("@helper(i32)", "@memcmp(ptr, ptr, i64)").replace("@helper(i32 %x)", "@memcmp(ptr %p, ptr null, i64 9)")));
+    sandbox.assemble(
+        "compares",
+        AMDGPU,
+        &(KERNEL
+            .replace("@helper(i32)", "@memcmp(ptr, ptr, i64)")
+            .replace("@helper(i32 %x)", "@memcmp(ptr %p, ptr null, i64 9)")),
+    );
     sandbox.run("llc-22 -mcpu=gfx90a -O0 -filetype=obj compares.bc -o compares.o");
     assert_has(&sandbox.link("compares.o"), &["<memcmp>"]);
 }
@@ -103,6 +125,10 @@ fn machine_code_links_with_bitcode_both_ways() {
 fn identical_kernels_stay_apart_whatever_llvm_is_told() {
     let sandbox = Sandbox::new();
     let twin = KERNEL.replace("@k(", "@twin(").replace("declare i32 @helper(i32)", "");
-    sandbox.assemble("a", NVPTX, &format!("{}\n{twin}\n{HELPER}", KERNEL.replace("declare i32 @helper(i32)", "")));
+    sandbox.assemble(
+        "a",
+        NVPTX,
+        &format!("{}\n{twin}\n{HELPER}", KERNEL.replace("declare i32 @helper(i32)", "")),
+    );
     assert_eq!(sandbox.link("a.bc --llvm-arg=-enable-merge-functions").matches("4321").count(), 2);
 }

@@ -15,7 +15,13 @@ fn damaged_input_is_named_or_still_links() {
     let (nvptx, amdgpu) = (two_files(NVPTX), two_files(AMDGPU));
     amdgpu.run("llc-22 -mcpu=gfx90a -filetype=obj b.bc -o b.o");
     nvptx.command("opt-22", "-o every.bc").arg(repository("fixtures/cases/static-cycle/a.ll")).succeeds();
-    let cases = [(&nvptx, "b.bc", "a.bc"), (&nvptx, "libb.a", "a.bc"), (&nvptx, "every.bc", ""), (&nvptx, "b.ll", "a.bc"), (&amdgpu, "b.o", "a.bc -a gfx90a")];
+    let cases = [
+        (&nvptx, "b.bc", "a.bc"),
+        (&nvptx, "libb.a", "a.bc"),
+        (&nvptx, "every.bc", ""),
+        (&nvptx, "b.ll", "a.bc"),
+        (&amdgpu, "b.o", "a.bc -a gfx90a"),
+    ];
     for (sandbox, file, others) in cases {
         let whole = sandbox.read(file);
         for round in 0..rounds {
@@ -27,13 +33,26 @@ fn damaged_input_is_named_or_still_links() {
             sandbox.write("damaged", bytes);
             sandbox.write("out", "earlier");
             let before = sandbox.file_names();
-            let link = sandbox.command("timeout", "60").arg(LINKER).args(others.split_whitespace()).args(["damaged", "-o", "out"]).env("TMPDIR", sandbox.path("")).finish();
+            let link = sandbox
+                .command("timeout", "60")
+                .arg(LINKER)
+                .args(others.split_whitespace())
+                .args(["damaged", "-o", "out"])
+                .env("TMPDIR", sandbox.path(""))
+                .finish();
             let message = text(&link.stderr);
             assert_eq!(sandbox.file_names(), before);
             if !link.status.success() {
                 // Damage may also give a valid file that lacks the symbol.
-                let is_named = ["damaged", "undefined symbol `helper`", "`helper` is called as", "nothing to export"].iter().any(|part| message.contains(part));
-                assert!(link.status.code() == Some(1) && is_named, "{file}, round {round}: {}: {message}", link.status);
+                let is_named =
+                    ["damaged", "undefined symbol `helper`", "`helper` is called as", "nothing to export"]
+                        .iter()
+                        .any(|part| message.contains(part));
+                assert!(
+                    link.status.code() == Some(1) && is_named,
+                    "{file}, round {round}: {}: {message}",
+                    link.status
+                );
                 assert_eq!(sandbox.text("out"), "earlier");
             }
         }
@@ -48,7 +67,10 @@ fn the_wrong_kind_of_file_is_named() {
     sandbox.run("cc -c directory/host.c");
     sandbox.run("ar rc libhost.a host.o");
     sandbox.run("clang-22 -c -emit-llvm directory/host.c");
-    sandbox.write("invalid.ll", "define i32 @helper(i32 %x) {\n%a = add i32 %b, 1\n%b = add i32 %a, 1\nret i32 %b\n}");
+    sandbox.write(
+        "invalid.ll",
+        "define i32 @helper(i32 %x) {\n%a = add i32 %b, 1\n%b = add i32 %a, 1\nret i32 %b\n}",
+    );
     sandbox.run("llvm-as-22 --disable-verify invalid.ll");
     sandbox.write("wide.ll", [0xff, 0xfe, b';', 0]);
     sandbox.linker("a.bc b.bc -o done.ptx").succeeds();
@@ -79,10 +101,27 @@ fn unusual_dress_gives_the_same_bytes() {
     sandbox.write("my größe/b.txt", sandbox.read("b.bc"));
     sandbox.write("archive.ll", sandbox.read("libb.a"));
     sandbox.assemble("other/b", NVPTX, "define void @other() {\nret void\n}");
-    for archive in ["rcT other/thin.a b.bc", "rcS unindexed.a b.bc", "qc repeated.a b.bc other/b.bc", "rc --format=bsd bsd.a b.bc", "rc --format=darwin darwin.a b.bc"] {
+    for archive in [
+        "rcT other/thin.a b.bc",
+        "rcS unindexed.a b.bc",
+        "qc repeated.a b.bc other/b.bc",
+        "rc --format=bsd bsd.a b.bc",
+        "rc --format=darwin darwin.a b.bc",
+    ] {
         sandbox.run(&format!("llvm-ar-22 {archive}"));
     }
-    for inputs in ["windows.ll", "b.bc --version-script list", "@arguments", "archive.ll", "other/thin.a", "unindexed.a", "repeated.a", "bsd.a", "darwin.a", "b.bc ./b.bc a.bc"] {
+    for inputs in [
+        "windows.ll",
+        "b.bc --version-script list",
+        "@arguments",
+        "archive.ll",
+        "other/thin.a",
+        "unindexed.a",
+        "repeated.a",
+        "bsd.a",
+        "darwin.a",
+        "b.bc ./b.bc a.bc",
+    ] {
         assert_eq!(sandbox.link(&format!("a.bc {inputs}")), clean, "{inputs}");
     }
     let [input, output] = [b"in\xff\x1b.bc", b"to\xff\x1b.px"].map(|name| OsStr::from_bytes(name));
@@ -90,17 +129,27 @@ fn unusual_dress_gives_the_same_bytes() {
     sandbox.linker("a.bc -o").args([output, input]).succeeds();
     assert_eq!(text(&sandbox.read(output)), clean);
     assert_lacks(&sandbox.linker("a.bc b.bc -o out").arg(input).is_refused(&["duplicate"]), &["\x1b"]);
-    assert_eq!(sandbox.command("bash", "-c").arg(format!("cat a.bc | {LINKER} - <(cat libb.a) -o -")).succeeds(), clean);
+    assert_eq!(
+        sandbox.command("bash", "-c").arg(format!("cat a.bc | {LINKER} - <(cat libb.a) -o -")).succeeds(),
+        clean
+    );
 }
 
 #[test]
 fn names_stay_text() {
     let sandbox = Sandbox::new();
-    sandbox.assemble("a", AMDGPU, "define KERNEL void @\"a*b; }, \\5C -o\"() {\nret void\n}\n@axb = hidden global i32 0");
+    sandbox.assemble(
+        "a",
+        AMDGPU,
+        "define KERNEL void @\"a*b; }, \\5C -o\"() {\nret void\n}\n@axb = hidden global i32 0",
+    );
     sandbox.linker("a.bc -a gfx90a -o out --report-file report --time-trace trace").succeeds();
     assert_has(&sandbox.run("llvm-nm-22 -D out"), &["T a*b; }, \\ -o\n"]);
     for file in ["report", "trace"] {
-        assert_has(&serde_json::from_slice::<serde_json::Value>(&sandbox.read(file)).unwrap().to_string(), &["a*b; }, \\\\ -o"]);
+        assert_has(
+            &serde_json::from_slice::<serde_json::Value>(&sandbox.read(file)).unwrap().to_string(),
+            &["a*b; }, \\\\ -o"],
+        );
     }
 }
 
@@ -130,11 +179,16 @@ fn a_full_disk_leaves_the_earlier_output() {
     sandbox.write("out", "earlier");
     let limited = |output: &str| {
         let mut shell = sandbox.command("sh", "-c");
-        shell.arg(format!("ulimit -f 2; exec {LINKER} a.ll --cache-dir cache -o {output}")).env_remove("PTX_LINK_NO_CACHE");
+        shell
+            .arg(format!("ulimit -f 2; exec {LINKER} a.ll --cache-dir cache -o {output}"))
+            .env_remove("PTX_LINK_NO_CACHE");
         shell
     };
     limited("out").is_refused(&["cannot write out"]);
-    assert_eq!((sandbox.text("out"), sandbox.file_names()), ("earlier".into(), vec!["a.ll".into(), "cache".into(), "out".into()]));
+    assert_eq!(
+        (sandbox.text("out"), sandbox.file_names()),
+        ("earlier".into(), vec!["a.ll".into(), "cache".into(), "out".into()])
+    );
     assert_eq!(limited("-").succeeds(), sandbox.link("a.ll"));
 }
 
@@ -145,7 +199,8 @@ fn a_killed_link_leaves_the_old_output_or_the_new() {
     let expected = sandbox.link("a.ll");
     for delay in 0..40 {
         sandbox.write("out", "earlier");
-        let mut link = sandbox.linker("a.ll -o out --cache-dir cache").env_remove("PTX_LINK_NO_CACHE").spawn().unwrap();
+        let mut link =
+            sandbox.linker("a.ll -o out --cache-dir cache").env_remove("PTX_LINK_NO_CACHE").spawn().unwrap();
         std::thread::sleep(std::time::Duration::from_millis(delay * 4));
         link.kill().unwrap();
         link.wait().unwrap();
@@ -159,10 +214,20 @@ fn a_killed_link_leaves_the_old_output_or_the_new() {
 fn a_failing_tool_fails_the_link() {
     for (triple, arguments) in [(AMDGPU, "-a gfx90a --lld tool"), (NVPTX, "--verify --ptxas tool")] {
         let sandbox = two_files(triple);
-        for (script, cause) in [("echo its own words >&2; exit 3", "its own words"), ("kill -SEGV $$", "signal"), ("exit 0", "linked")] {
-            sandbox.command("sh", "-c").arg(format!("printf '#!/bin/sh\\n%s\\n' '{script}' > tool; chmod +x tool")).succeeds();
+        for (script, cause) in [
+            ("echo its own words >&2; exit 3", "its own words"),
+            ("kill -SEGV $$", "signal"),
+            ("exit 0", "linked"),
+        ] {
+            sandbox
+                .command("sh", "-c")
+                .arg(format!("printf '#!/bin/sh\\n%s\\n' '{script}' > tool; chmod +x tool"))
+                .succeeds();
             let before = sandbox.file_names();
-            sandbox.linker(&format!("a.bc b.bc -o out {arguments}")).env("TMPDIR", sandbox.path("")).is_refused(&[cause]);
+            sandbox
+                .linker(&format!("a.bc b.bc -o out {arguments}"))
+                .env("TMPDIR", sandbox.path(""))
+                .is_refused(&[cause]);
             assert_eq!(sandbox.file_names(), before);
         }
     }
@@ -173,7 +238,12 @@ fn nothing_is_taken_from_the_current_directory() {
     let sandbox = two_files(AMDGPU);
     let planted = "for tool in rustc rust-lld ld.lld ptxas; do printf '#!/bin/sh\\ntouch ran\\n' > $tool; chmod +x $tool; done; touch libdevice.10.bc ocml.bc";
     sandbox.command("sh", "-c").arg(planted).succeeds();
-    let in_here = |arguments: &str| sandbox.linker(arguments).envs(["PATH", "CUDA_PATH", "ROCM_PATH"].map(|name| (name, ".::/usr/bin"))).succeeds();
+    let in_here = |arguments: &str| {
+        sandbox
+            .linker(arguments)
+            .envs(["PATH", "CUDA_PATH", "ROCM_PATH"].map(|name| (name, ".::/usr/bin")))
+            .succeeds()
+    };
     in_here("a.bc b.bc -a gfx90a -o out");
     assert_lacks(&in_here("--doctor"), &[" ./", sandbox.path("").to_str().unwrap()]);
     assert!(!sandbox.path("ran").exists());
@@ -183,10 +253,14 @@ fn nothing_is_taken_from_the_current_directory() {
 fn limits_are_refused_quickly() {
     let sandbox = two_files(NVPTX);
     sandbox.write("loop", "@loop");
-    (0..15).for_each(|depth| sandbox.write(format!("bomb{depth}"), format!("@bomb{}\n", depth + 1).repeat(20)));
+    (0..15)
+        .for_each(|depth| sandbox.write(format!("bomb{depth}"), format!("@bomb{}\n", depth + 1).repeat(20)));
     sandbox.write("bomb15", "-g");
     for (arguments, cause) in [("@loop", "nest"), ("@bomb0", "limited"), ("@/dev/zero", "limited")] {
-        sandbox.command("sh", "-c").arg(format!("ulimit -d 3000000; exec timeout 60 {LINKER} {arguments} -o out")).is_refused(&[cause]);
+        sandbox
+            .command("sh", "-c")
+            .arg(format!("ulimit -d 3000000; exec timeout 60 {LINKER} {arguments} -o out"))
+            .is_refused(&[cause]);
     }
 }
 
@@ -194,7 +268,18 @@ fn limits_are_refused_quickly() {
 fn a_deep_call_chain_overflows_no_stack() {
     const DEPTH: usize = 100_000;
     let sandbox = Sandbox::new();
-    let links: String = (0..DEPTH).map(|n| format!("define void @f{n}() noinline {{\ncall void @f{}()\nret void\n}}\n", n + 1)).collect();
-    sandbox.write("a.ll", format!("{links}declare void @f{DEPTH}()\ndefine spir_kernel void @k() {{\ncall void @f0()\nret void\n}}"));
-    sandbox.linker("a.ll -O0 -o out").is_refused(&["undefined symbol `f100000`", "kernel `k` -> `f0`", "more) -> "]);
+    let links: String = (0..DEPTH)
+        .map(|n| format!("define void @f{n}() noinline {{\ncall void @f{}()\nret void\n}}\n", n + 1))
+        .collect();
+    sandbox.write(
+        "a.ll",
+        format!(
+            "{links}declare void @f{DEPTH}()\ndefine spir_kernel void @k() {{\ncall void @f0()\nret void\n}}"
+        ),
+    );
+    sandbox.linker("a.ll -O0 -o out").is_refused(&[
+        "undefined symbol `f100000`",
+        "kernel `k` -> `f0`",
+        "more) -> ",
+    ]);
 }

@@ -7,7 +7,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Stdio};
 
 pub fn many_kernels(triple: &str, count: usize) -> String {
-    let kernel = |n| format!("define spir_kernel void @k{n}(ptr %p) {{\n%v = load i32, ptr %p\n%r = mul i32 %v, {n}\nstore i32 %r, ptr %p\nret void\n}}\n");
+    let kernel = |n| {
+        format!(
+            "define spir_kernel void @k{n}(ptr %p) {{\n%v = load i32, ptr %p\n%r = mul i32 %v, {n}\nstore i32 %r, ptr %p\nret void\n}}\n"
+        )
+    };
     format!("target triple = \"{triple}\"\n{}", (0..count).map(kernel).collect::<String>())
 }
 
@@ -15,7 +19,12 @@ pub fn many_kernels(triple: &str, count: usize) -> String {
 fn large_kernel(name: &str, salt: u32, code: &str) -> String {
     let mut ir = format!("define KERNEL void @{name}(ptr %p, i32 %v0) {{\n{code}\n");
     for step in 0..160 {
-        let _ = writeln!(ir, "%m{step} = mul i32 %v{step}, {}\n%v{} = xor i32 %m{step}, %v0", salt * 1000 + step * 2 + 1, step + 1);
+        let _ = writeln!(
+            ir,
+            "%m{step} = mul i32 %v{step}, {}\n%v{} = xor i32 %m{step}, %v0",
+            salt * 1000 + step * 2 + 1,
+            step + 1
+        );
     }
     ir + "store volatile i32 %v160, ptr %p\nret void\n}\n"
 }
@@ -45,7 +54,11 @@ fn program(sandbox: &Sandbox, triple: &str, salt: u32) {
         large_kernel("one", 1, USES_ALL),
         large_kernel("two", salt, USES_ALL),
         large_kernel("stores", 3, "store ptr @callback, ptr addrspace(1) @slot"),
-        large_kernel("calls", 4, "%f = load ptr, ptr addrspace(1) @slot\n%same = icmp eq ptr %f, @callback\nstore volatile i1 %same, ptr %p\ncall void %f(ptr %p)"),
+        large_kernel(
+            "calls",
+            4,
+            "%f = load ptr, ptr addrspace(1) @slot\n%same = icmp eq ptr %f, @callback\nstore volatile i1 %same, ptr %p\ncall void %f(ptr %p)",
+        ),
     ];
     sandbox.assemble("a", triple, &(SHARED_THINGS.to_owned() + &kernels.concat()));
 }
@@ -119,17 +132,27 @@ fn an_edit_in_rust_recompiles_one_kernel_and_keeps_its_lines() {
     let sandbox = Sandbox::new();
     let source = |edit: &str| {
         let kernel = |name: &str, extra: &str| {
-            let steps = (0..60).map(|step| format!("s[{step}] = s[s[{step}] as usize].rotate_left({}) ^ TABLE[i];\n", name.len()));
-            format!("#[unsafe(no_mangle)] pub unsafe extern \"gpu-kernel\" fn {name}(s: &mut [u32; 99], i: usize) {{\n{extra}{}}}\n", steps.collect::<String>())
+            let steps = (0..60).map(|step| {
+                format!("s[{step}] = s[s[{step}] as usize].rotate_left({}) ^ TABLE[i];\n", name.len())
+            });
+            format!(
+                "#[unsafe(no_mangle)] pub unsafe extern \"gpu-kernel\" fn {name}(s: &mut [u32; 99], i: usize) {{\n{extra}{}}}\n",
+                steps.collect::<String>()
+            )
         };
         let prelude = "#![no_std]\n#![feature(abi_gpu_kernel)]\nconst TABLE: [u32; 5] = [3, 1, 4, 1, 5];\n\
             #[panic_handler] fn on_panic(_: &core::panic::PanicInfo) -> ! { loop {} }\n";
-        sandbox.write("lib.rs", [prelude, &kernel("a", edit), &kernel("bb", ""), &kernel("ccc", "")].concat());
+        sandbox
+            .write("lib.rs", [prelude, &kernel("a", edit), &kernel("bb", ""), &kernel("ccc", "")].concat());
     };
     for cpu in ["sm_70", "gfx90a"] {
         let build = |flags: &[&str]| {
             let mut rustc = Rust::DEFAULT.rustc(&sandbox.path("lib.rs"), cpu, &sandbox.path("out"), &["-v"]);
-            rustc.args(["-O", "-Dlinker-messages"]).args(flags).env_remove("PTX_LINK_NO_CACHE").env("PTX_LINK_CACHE_DIR", sandbox.path("cache"));
+            rustc
+                .args(["-O", "-Dlinker-messages"])
+                .args(flags)
+                .env_remove("PTX_LINK_NO_CACHE")
+                .env("PTX_LINK_CACHE_DIR", sandbox.path("cache"));
             crate::support::text(&rustc.finish().stderr)
         };
         source("");
@@ -139,7 +162,8 @@ fn an_edit_in_rust_recompiles_one_kernel_and_keeps_its_lines() {
         assert!(compiled_units(&build(&["-g"])) >= 3);
         let text = output::check(&sandbox.path("out")).text;
         if cpu == "sm_70" {
-            let number = text.lines().find(|line| line.ends_with("lib.rs\"")).unwrap().split(' ').nth(1).unwrap();
+            let number =
+                text.lines().find(|line| line.ends_with("lib.rs\"")).unwrap().split(' ').nth(1).unwrap();
             assert_has(&text, &[&format!(".loc\t{number} 10 "), &format!(".loc\t{number} 150 ")]);
         } else {
             assert_has(&sandbox.run("llvm-objdump-22 -dl out"), &["lib.rs:10\n", "lib.rs:150\n"]);
@@ -162,7 +186,11 @@ fn a_changed_library_is_a_miss() {
 fn warnings_are_the_same_on_a_hit() {
     let sandbox = Sandbox::new();
     let warned = "declare void @old() \"dontcall-warn\"=\"it is old\"\n";
-    sandbox.assemble("a", AMDGPU, &[warned, &large_kernel("one", 1, "call void @old()"), &large_kernel("two", 2, "")].concat());
+    sandbox.assemble(
+        "a",
+        AMDGPU,
+        &[warned, &large_kernel("one", 1, "call void @old()"), &large_kernel("two", 2, "")].concat(),
+    );
     let logs = [(); 2].map(|()| cached(&sandbox, "a.bc -a gfx90a -o out --allow-undefined old").logs());
     assert_eq!(logs.each_ref().map(|log| compiled_units(log)), [2, 0]);
     assert_eq!(logs.map(|log| log.matches("warning: call to old").count()), [1, 1]);
@@ -173,7 +201,9 @@ fn a_bad_cache_costs_only_time() {
     let sandbox = Sandbox::new();
     program(&sandbox, NVPTX, 2);
     let expected = sandbox.link("a.bc");
-    let links = (0..16).map(|number| cached(&sandbox, &format!("a.bc -o out{number}")).stderr(Stdio::null()).spawn().unwrap());
+    let links = (0..16).map(|number| {
+        cached(&sandbox, &format!("a.bc -o out{number}")).stderr(Stdio::null()).spawn().unwrap()
+    });
     for (number, mut link) in links.collect::<Vec<_>>().into_iter().enumerate() {
         assert!(link.wait().unwrap().success());
         assert_eq!(sandbox.text(&format!("out{number}")), expected);
@@ -201,7 +231,8 @@ fn it_works_within_a_jobserver() {
     let sandbox = Sandbox::new();
     program(&sandbox, NVPTX, 2);
     for tokens in [0, 1] {
-        let (client, mut linker) = (jobserver::Client::new(tokens).unwrap(), sandbox.linker("a.bc -o out -j8 --time-trace trace"));
+        let (client, mut linker) =
+            (jobserver::Client::new(tokens).unwrap(), sandbox.linker("a.bc -o out -j8 --time-trace trace"));
         client.configure(&mut linker);
         linker.succeeds();
         assert_lacks(&sandbox.text("trace"), &[&format!("\"tid\":{}", tokens + 1)]);

@@ -18,18 +18,32 @@ pub fn retarget(ir: &str, library: &Path) {
         }
         // The CPU has one address space.
         for space in [1, 3, 4, 5, 101] {
-            line = line.replace(&format!(", addrspace({space})"), "").replace(&format!(" addrspace({space})"), "");
+            line = line
+                .replace(&format!(", addrspace({space})"), "")
+                .replace(&format!(" addrspace({space})"), "");
         }
-        for (gpu, cpu) in [("addrspacecast", "bitcast"), ("ptx_kernel ", ""), ("amdgpu_kernel ", ""), ("@llvm.nvvm.", "@\"gpu."), ("@llvm.amdgcn.", "@\"gpu.")] {
+        for (gpu, cpu) in [
+            ("addrspacecast", "bitcast"),
+            ("ptx_kernel ", ""),
+            ("amdgpu_kernel ", ""),
+            ("@llvm.nvvm.", "@\"gpu."),
+            ("@llvm.amdgcn.", "@\"gpu."),
+        ] {
             line = line.replace(gpu, cpu);
         }
         // Thread numbers are zero, and fences do nothing.
         if let Some((before, rest)) = line.split_once("@\"gpu.") {
             let (name, after) = rest.split_once('(').unwrap();
-            assert!(["read.ptx.sreg", "work", "membar"].iter().any(|known| name.starts_with(known)), "cannot run {name}");
+            assert!(
+                ["read.ptx.sreg", "work", "membar"].iter().any(|known| name.starts_with(known)),
+                "cannot run {name}"
+            );
             line = format!("{before}@\"gpu.{name}\"({after}");
             if let Some(declared) = line.strip_prefix("declare ") {
-                line = format!("define {declared} {{ ret {} }}", if declared.starts_with("void") { "void" } else { "i32 0" });
+                line = format!(
+                    "define {declared} {{ ret {} }}",
+                    if declared.starts_with("void") { "void" } else { "i32 0" }
+                );
             }
         }
         host += &line;
@@ -37,19 +51,31 @@ pub fn retarget(ir: &str, library: &Path) {
     }
     let source = library.with_extension("host.ll");
     std::fs::write(&source, host).unwrap();
-    isolated("clang-22").args(["-w", "-O0", "-shared", "-fPIC", "-Wl,-Bsymbolic", "-lm", "-o"]).arg(library).arg(source).succeeds();
+    isolated("clang-22")
+        .args(["-w", "-O0", "-shared", "-fPIC", "-Wl,-Bsymbolic", "-lm", "-o"])
+        .arg(library)
+        .arg(source)
+        .succeeds();
 }
 
 /// The kernels that a source file defines with `kernels!`.
 pub fn kernels_in(source: &Path) -> Vec<String> {
     let source = std::fs::read_to_string(source).unwrap();
-    source.lines().filter_map(|line| Some(line.trim().strip_prefix("fn ")?.split_once("(record) ")?.0.to_owned())).collect()
+    source
+        .lines()
+        .filter_map(|line| Some(line.trim().strip_prefix("fn ")?.split_once("(record) ")?.0.to_owned()))
+        .collect()
 }
 
 /// Builds a fixture as plain Rust.
 pub fn reference(source: &Path, library: &Path) {
     let mut rustc = Rust::DEFAULT.command("rustc");
-    rustc.args(["--edition=2024", "--crate-type=cdylib", "-Awarnings", "-O"]).arg(source).arg("-o").arg(library).succeeds();
+    rustc
+        .args(["--edition=2024", "--crate-type=cdylib", "-Awarnings", "-O"])
+        .arg(source)
+        .arg("-o")
+        .arg(library)
+        .succeeds();
 }
 
 /// Runs a kernel on each record, and returns the records.
@@ -57,31 +83,61 @@ pub fn run(library: &Path, kernel: &str, records: &[u8]) -> Vec<u8> {
     static RUNNER: OnceLock<PathBuf> = OnceLock::new();
     let runner = RUNNER.get_or_init(|| {
         let (runner, fresh) = (build_directory("cpu").join("run-records"), Sandbox::new());
-        let staged = runner.with_extension(fresh.path("").file_name().unwrap().to_str().unwrap().trim_matches('.'));
+        let staged =
+            runner.with_extension(fresh.path("").file_name().unwrap().to_str().unwrap().trim_matches('.'));
         isolated("cc").arg(repository("tests/support/run_records.c")).arg("-o").arg(&staged).succeeds();
         std::fs::rename(staged, &runner).unwrap();
         runner
     });
     let input = library.with_extension("records");
     std::fs::write(&input, records).unwrap();
-    let output = isolated(runner).arg(library).arg(kernel).stdin(std::fs::File::open(input).unwrap()).finish();
-    assert!(output.status.success(), "{kernel} in {}: {} {}", library.display(), output.status, text(&output.stderr));
+    let output =
+        isolated(runner).arg(library).arg(kernel).stdin(std::fs::File::open(input).unwrap()).finish();
+    assert!(
+        output.status.success(),
+        "{kernel} in {}: {} {}",
+        library.display(),
+        output.status,
+        text(&output.stderr)
+    );
     output.stdout
 }
 
 /// Seeded records: a third are random bytes, and the rest have many edge values of 32 and 64 bits.
 pub fn records(count: usize) -> Vec<u8> {
     let mut random = fastrand::Rng::with_seed(7);
-    let reals = [0.0, 1.0, 0.5, 3.0, 1e10, 2.5, f64::INFINITY, f64::NAN, f64::MAX, f64::MIN_POSITIVE, 5e-324, 1e-45, 1e-38, 3.4e38];
+    let reals = [
+        0.0,
+        1.0,
+        0.5,
+        3.0,
+        1e10,
+        2.5,
+        f64::INFINITY,
+        f64::NAN,
+        f64::MAX,
+        f64::MIN_POSITIVE,
+        5e-324,
+        1e-45,
+        1e-38,
+        3.4e38,
+    ];
     let mut bytes = Vec::new();
     for record in 0..count {
         for _ in 0..RECORD_BYTES / 8 {
             let nudge = random.u64(..3).wrapping_sub(1);
-            let real = if random.bool() { reals[random.usize(..reals.len())] } else { 2f64.powi(random.i32(-4..130)) } * [1.0, -1.0][random.usize(..2)];
+            let real = if random.bool() {
+                reals[random.usize(..reals.len())]
+            } else {
+                2f64.powi(random.i32(-4..130))
+            } * [1.0, -1.0][random.usize(..2)];
             let word = match if record % 3 == 0 { 0 } else { random.u8(..7) } {
                 0 => random.u64(..),
                 1 => real.to_bits().wrapping_add(nudge),
-                2 => u64::from((real as f32).to_bits()) << 32 | u64::from((reals[random.usize(..reals.len())] as f32).to_bits()),
+                2 => {
+                    u64::from((real as f32).to_bits()) << 32
+                        | u64::from((reals[random.usize(..reals.len())] as f32).to_bits())
+                }
                 3 => (1u64 << random.u8(..64)).wrapping_add(nudge),
                 4 => nudge,
                 5 => 1 << random.u8(..64) | 1 << random.u8(..64),

@@ -33,7 +33,9 @@ impl Folder {
     pub fn finish(&self) -> Command {
         std::fs::write(self.path.join("manifest"), &self.manifest).unwrap();
         let mut rustc = Rust::DEFAULT.command("rustc");
-        rustc.args(["--edition=2024", "-O", "-Dwarnings", "-Cstrip=symbols", "-o"]).arg(self.path.join("run"));
+        rustc
+            .args(["--edition=2024", "-O", "-Dwarnings", "-Cstrip=symbols", "-o"])
+            .arg(self.path.join("run"));
         rustc.arg(repository("tests/gpu/runner.rs")).succeeds();
         Command::new(self.path.join("run"))
     }

@@ -46,7 +46,16 @@ pub fn tool(path: &str) -> PathBuf {
 /// Gives a command the test tools, and nothing of the user's settings or cache.
 pub fn isolated(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
-    for variable in ["PTX_LINK_LLVM", "PTX_LINK_LOG", "PTX_LINK_CACHE_SIZE", "RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS", "CARGO_TARGET_DIR", "CARGO_MAKEFLAGS", "MAKEFLAGS"] {
+    for variable in [
+        "PTX_LINK_LLVM",
+        "PTX_LINK_LOG",
+        "PTX_LINK_CACHE_SIZE",
+        "RUSTFLAGS",
+        "CARGO_ENCODED_RUSTFLAGS",
+        "CARGO_TARGET_DIR",
+        "CARGO_MAKEFLAGS",
+        "MAKEFLAGS",
+    ] {
         command.env_remove(variable);
     }
     command.env("PTX_LINK_NO_CACHE", "1").env("CUDA_PATH", tool("cuda")).env("ROCM_PATH", tool("rocm"));
@@ -60,7 +69,13 @@ pub trait Run {
     #[track_caller]
     fn succeeds(&mut self) -> String {
         let output = self.finish();
-        assert!(output.status.success(), "{}\n{}{}", output.status, text(&output.stdout), text(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{}\n{}{}",
+            output.status,
+            text(&output.stdout),
+            text(&output.stderr)
+        );
         text(&output.stdout)
     }
 
@@ -85,7 +100,9 @@ pub trait Run {
 
 impl Run for Command {
     fn finish(&mut self) -> Output {
-        self.output().unwrap_or_else(|error| panic!("cannot run {:?}: {error}; run tests/fetch-tools", self.get_program()))
+        self.output().unwrap_or_else(|error| {
+            panic!("cannot run {:?}: {error}; run tests/fetch-tools", self.get_program())
+        })
     }
 }
 
@@ -163,12 +180,21 @@ impl Sandbox {
     /// Writes `NAME.ll` and `NAME.bc`.
     pub fn assemble(&self, name: &str, triple: &str, body: &str) {
         let convention = if triple == AMDGPU { "amdgpu_kernel" } else { "ptx_kernel" };
-        self.write(format!("{name}.ll"), format!("target triple = \"{triple}\"\n{}\n", body.replace("KERNEL", convention)));
+        self.write(
+            format!("{name}.ll"),
+            format!("target triple = \"{triple}\"\n{}\n", body.replace("KERNEL", convention)),
+        );
         self.run(&format!("opt-22 {name}.ll -o {name}.bc"));
     }
 
     pub fn file_names(&self) -> Vec<String> {
-        let mut names: Vec<_> = self.0.path().read_dir().unwrap().map(|entry| entry.unwrap().file_name().to_string_lossy().into_owned()).collect();
+        let mut names: Vec<_> = self
+            .0
+            .path()
+            .read_dir()
+            .unwrap()
+            .map(|entry| entry.unwrap().file_name().to_string_lossy().into_owned())
+            .collect();
         names.sort();
         names
     }

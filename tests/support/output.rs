@@ -13,7 +13,11 @@ pub struct Checked {
 #[track_caller]
 pub fn check(path: &Path) -> Checked {
     let bytes = std::fs::read(path).unwrap();
-    let mut checked = if bytes.starts_with(b"\x7fELF") { code_object(path) } else { ptx(path, String::from_utf8(bytes).unwrap()) };
+    let mut checked = if bytes.starts_with(b"\x7fELF") {
+        code_object(path)
+    } else {
+        ptx(path, String::from_utf8(bytes).unwrap())
+    };
     checked.kernels.sort();
     checked
 }
@@ -52,14 +56,24 @@ fn code_object(path: &Path) -> Checked {
     assert!(notes.contains("DYN (Shared object file)"), "{notes}");
     assert!(symbols.lines().all(|line| !line.contains(" U ") || line.contains("later_link")), "{symbols}");
     let descriptors = notes.lines().filter_map(|line| line.trim().strip_prefix(".symbol:"));
-    let kernels: Vec<_> = descriptors.map(|name| name.trim().trim_matches(['\'', '"']).strip_suffix(".kd").unwrap().to_owned()).collect();
-    let exported: std::collections::HashSet<_> = symbols.lines().filter_map(|line| line.split(' ').next_back()).collect();
+    let kernels: Vec<_> = descriptors
+        .map(|name| name.trim().trim_matches(['\'', '"']).strip_suffix(".kd").unwrap().to_owned())
+        .collect();
+    let exported: std::collections::HashSet<_> =
+        symbols.lines().filter_map(|line| line.split(' ').next_back()).collect();
     for kernel in &kernels {
-        assert!(exported.contains(kernel.as_str()) && exported.contains(format!("{kernel}.kd").as_str()), "{kernel}: {symbols}");
+        assert!(
+            exported.contains(kernel.as_str()) && exported.contains(format!("{kernel}.kd").as_str()),
+            "{kernel}: {symbols}"
+        );
     }
     assert_eq!(exported.iter().filter(|name| name.ends_with(".kd")).count(), kernels.len(), "{symbols}");
     let is_small = path.metadata().unwrap().len() < 1 << 20;
-    let code = if is_small { isolated("llvm-objdump-22").args(["-d", "--no-leading-addr"]).arg(path).succeeds() } else { String::new() };
+    let code = if is_small {
+        isolated("llvm-objdump-22").args(["-d", "--no-leading-addr"]).arg(path).succeeds()
+    } else {
+        String::new()
+    };
     let code = code.lines().skip(2).map(|line| line.split("//").next().unwrap().trim_end().to_owned() + "\n");
     Checked { text: symbols + &notes + &code.collect::<String>(), kernels }
 }

@@ -16,15 +16,23 @@ impl Rust {
 
     pub fn sysroot(self) -> PathBuf {
         static DEFAULT: OnceLock<String> = OnceLock::new();
-        let default = || DEFAULT.get_or_init(|| isolated("rustc").args(["--print", "sysroot"]).succeeds()).trim().into();
+        let default = || {
+            DEFAULT.get_or_init(|| isolated("rustc").args(["--print", "sysroot"]).succeeds()).trim().into()
+        };
         self.0.map_or_else(default, |release| tool(&format!("rust-{release}")))
     }
 
     pub fn command(self, program: &str) -> Command {
         let mut command = isolated(self.sysroot().join("bin").join(program));
-        command.env("RUSTC_BOOTSTRAP", "1").env("RUSTC", self.sysroot().join("bin/rustc")).env_remove("LD_LIBRARY_PATH");
+        command
+            .env("RUSTC_BOOTSTRAP", "1")
+            .env("RUSTC", self.sysroot().join("bin/rustc"))
+            .env_remove("LD_LIBRARY_PATH");
         if !self.sysroot().join("lib/rustlib/src").exists() {
-            command.env("__CARGO_TESTS_ONLY_SRC_ROOT", tools_directory().join("rust-src/lib/rustlib/src/rust/library"));
+            command.env(
+                "__CARGO_TESTS_ONLY_SRC_ROOT",
+                tools_directory().join("rust-src/lib/rustlib/src/rust/library"),
+            );
         }
         command
     }
@@ -34,10 +42,21 @@ impl Rust {
         self.cargo(&["build", BUILD_STD[0], BUILD_STD[1]], package, target_directory, cpu, flags)
     }
 
-    pub fn cargo(self, action: &[&str], package: &Path, target_directory: &Path, cpu: &str, flags: &str) -> Command {
+    pub fn cargo(
+        self,
+        action: &[&str],
+        package: &Path,
+        target_directory: &Path,
+        cpu: &str,
+        flags: &str,
+    ) -> Command {
         let triple = triple_of(cpu);
         let mut cargo = self.command("cargo");
-        cargo.current_dir(package).args(action).args(["--target", triple, "--target-dir"]).arg(target_directory);
+        cargo
+            .current_dir(package)
+            .args(action)
+            .args(["--target", triple, "--target-dir"])
+            .arg(target_directory);
         cargo.env(format!("CARGO_TARGET_{}_LINKER", triple.to_uppercase().replace('-', "_")), LINKER);
         cargo.env("RUSTFLAGS", format!("-Ctarget-cpu={cpu} {flags}"));
         if triple == AMDGPU {
@@ -54,7 +73,8 @@ impl Rust {
         let mut built = BUILT.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         if !built.contains(&libraries) {
             let cpu = if triple == AMDGPU { "gfx90a" } else { "sm_30" };
-            let mut cargo = self.cargo_build(&repository("fixtures/core"), &directory, cpu, "-Cembed-bitcode=yes");
+            let mut cargo =
+                self.cargo_build(&repository("fixtures/core"), &directory, cpu, "-Cembed-bitcode=yes");
             if triple != AMDGPU {
                 cargo.env("RUSTFLAGS", "");
             }
@@ -68,9 +88,18 @@ impl Rust {
     pub fn rustc(self, source: &Path, cpu: &str, output: &Path, link_arguments: &[&str]) -> Command {
         let triple = triple_of(cpu);
         let mut rustc = self.command("rustc");
-        rustc.args(["--edition=2024", "--crate-type=cdylib", "-Awarnings", "--target", triple]).arg(source).arg("-o").arg(output);
-        rustc.args([format!("-Ctarget-cpu={cpu}"), format!("-Clinker={LINKER}")]).arg("-L").arg(self.standard_library(triple));
-        rustc.args((triple == AMDGPU).then_some("-Clinker-plugin-lto")).args(link_arguments.iter().map(|argument| format!("-Clink-arg={argument}")));
+        rustc
+            .args(["--edition=2024", "--crate-type=cdylib", "-Awarnings", "--target", triple])
+            .arg(source)
+            .arg("-o")
+            .arg(output);
+        rustc
+            .args([format!("-Ctarget-cpu={cpu}"), format!("-Clinker={LINKER}")])
+            .arg("-L")
+            .arg(self.standard_library(triple));
+        rustc
+            .args((triple == AMDGPU).then_some("-Clinker-plugin-lto"))
+            .args(link_arguments.iter().map(|argument| format!("-Clink-arg={argument}")));
         rustc
     }
 }

@@ -6,7 +6,10 @@ use std::path::PathBuf;
 
 /// `cargo build` in its own directory, so that one build's flags do not undo another's.
 pub fn build(cpu: &str, profile: &str, flags: &str) -> PathBuf {
-    let directory = build_directory(&format!("zoo-{cpu}-{profile}{}", if flags.contains("plugin-lto") { "-bitcode" } else { "" }));
+    let directory = build_directory(&format!(
+        "zoo-{cpu}-{profile}{}",
+        if flags.contains("plugin-lto") { "-bitcode" } else { "" }
+    ));
     let extension = if cpu.starts_with("gfx") { "elf" } else { "ptx" };
     let cargo = |action: &[&str]| {
         let mut cargo = Rust::DEFAULT.cargo(action, &repository("fixtures/zoo"), &directory, cpu, flags);
@@ -15,14 +18,22 @@ pub fn build(cpu: &str, profile: &str, flags: &str) -> PathBuf {
     // cargo does not notice a new linker.
     cargo(&["clean", "-p", "zoo"]);
     cargo(&["build", super::rust::BUILD_STD[0], super::rust::BUILD_STD[1]]);
-    directory.join(triple_of(cpu)).join(if profile == "dev" { "debug" } else { profile }).join("zoo").with_extension(extension)
+    directory
+        .join(triple_of(cpu))
+        .join(if profile == "dev" { "debug" } else { profile })
+        .join("zoo")
+        .with_extension(extension)
 }
 
 /// The same kernels as plain Rust.
 pub fn reference() -> PathBuf {
     let directory = build_directory("zoo-host");
     let mut cargo = Rust::DEFAULT.command("cargo");
-    cargo.current_dir(repository("fixtures/zoo")).args(["build", "--locked", "--release", "--target-dir"]).arg(&directory).succeeds();
+    cargo
+        .current_dir(repository("fixtures/zoo"))
+        .args(["build", "--locked", "--release", "--target-dir"])
+        .arg(&directory)
+        .succeeds();
     directory.join("release/libzoo.so")
 }
 

@@ -1,0 +1,226 @@
+//! Times ptx-link beside LLVM's own tools. `docs/performance.md` has the method.
+//!
+//! `cargo bench --bench link -- heavy-sm_70-release` runs the rows whose names start so.
+
+#[path = "../../tests/support/mod.rs"]
+mod support;
+#[path = "../workloads/mod.rs"]
+mod workloads;
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+use support::{NVPTX, Run, Sandbox};
+use workloads::{Build, ptx_link, stock_tools, with_arguments};
+
+/// A command is repeated for this long, and the median counts.
+const BUDGET: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy)]
+struct Figures {
+    seconds: f64,
+    megabytes: f64,
+    output_bytes: u64,
+}
+
+/// `None` if the command fails. The first run is under `time`, for its memory.
+fn measure(output: &Path, mut command: impl FnMut() -> Command) -> Option<Figures> {
+    let run = |mut command: Command| {
+        let start = Instant::now();
+        let status = command.stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap();
+        status.success().then(|| start.elapsed())
+    };
+    let (first, log) = (command(), output.with_extension("memory"));
+    let mut timed = Command::new("/usr/bin/time");
+    timed
+        .args(["-f", "%M", "-o"])
+        .arg(&log)
+        .arg(first.get_program())
+        .args(first.get_args())
+        .current_dir(first.get_current_dir().unwrap_or(Path::new(".")));
+    workloads::copy_environment(&first, &mut timed);
+    timed.envs(first.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let mut times = vec![run(timed)?];
+    while times.iter().sum::<Duration>() < BUDGET {
+        times.push(run(command())?);
+    }
+    times.sort();
+    let kilobytes: f64 = std::fs::read_to_string(log).unwrap().trim().parse().unwrap();
+    Some(Figures {
+        seconds: times[times.len() / 2].as_secs_f64(),
+        megabytes: kilobytes / 1024.0,
+        output_bytes: output.metadata().map_or(0, |file| file.len()),
+    })
+}
+
+fn show(what: &str, figures: Option<Figures>, ours: Option<Figures>) {
+    let Some(Figures { seconds, megabytes, output_bytes }) = figures else {
+        return println!("  {what:<34}fails");
+    };
+    let ratio =
+        ours.map_or(String::new(), |ours| format!("{:>9.2}x ptx-link's time", seconds / ours.seconds));
+    println!("  {what:<34}{:>10.1} ms{megabytes:>7.0} MB{output_bytes:>10} bytes{ratio}", seconds * 1e3);
+}
+
+fn compare(workload: &str, build: &Build, with_slow_rows: bool) {
+    let sandbox = Sandbox::new();
+    let output = sandbox.path("out");
+    let arguments = build.record(&output);
+    let is_one_object =
+        workload != "heavy" && arguments.iter().filter(|argument| argument.ends_with(".o")).count() == 1;
+    let standalone = |linker: &Command| measure(&output, || with_arguments(linker, &arguments));
+    let peer = build.best_peer(is_one_object);
+    let peer_name = if build.is_amdgpu() { "lld's LTO" } else { "tuned tools" };
+    // Each run gets an empty cache, and pays for filling it.
+    let mut caches = (0..).map(|number| sandbox.path(format!("cache{number}")));
+    let cached = |directory: &Path| {
+        let mut linker = ptx_link();
+        linker.env_remove("PTX_LINK_NO_CACHE").env("PTX_LINK_CACHE_DIR", directory);
+        linker
+    };
+    let ours = measure(&output, || with_arguments(&cached(&caches.next().unwrap()), &arguments));
+    show("ptx-link, cold", ours, None);
+    let theirs = standalone(&peer);
+    show(peer_name, theirs, ours);
+    let warm = cached(&sandbox.path("cache0"));
+    show("ptx-link, nothing changed", standalone(&warm), None);
+    if with_slow_rows {
+        if !build.is_amdgpu() {
+            show("llvm-bitcode-linker's steps", standalone(&stock_tools("llbc")), ours);
+        }
+        let nowhere = sandbox.path("cargo");
+        let ours = measure(&nowhere, || build.cargo(&ptx_link()));
+        show("cargo build, ptx-link, cold", ours, None);
+        show(&format!("cargo build, {peer_name}"), measure(&nowhere, || build.cargo(&peer)), ours);
+    }
+    if workload == "heavy" && build.profile == "release" {
+        let file = build.package.join("src/hashes.rs");
+        let source = std::fs::read_to_string(&file).unwrap();
+        let mut edits = (8..).map(|nonce| source.replace("&[7; 12]", &format!("\n&[{nonce}; 12]")));
+        let edited = measure(&output, || {
+            std::fs::write(&file, edits.next().unwrap()).unwrap();
+            with_arguments(&warm, &build.record(&output))
+        });
+        show("ptx-link, `chacha` edited", edited, None);
+        show(peer_name, theirs, edited);
+    }
+}
+
+/// The stock tools cannot lower math intrinsics, so this kernel calls the vendor's library by name.
+fn compare_math(cpu: &'static str) {
+    let (sandbox, library) = (Sandbox::new(), workloads::vendor_library(cpu));
+    let build = Build { package: Default::default(), cpu, profile: "release" };
+    let [sin, pow] =
+        if build.is_amdgpu() { ["__ocml_sin_f32", "__ocml_pow_f32"] } else { ["__nv_sinf", "__nv_powf"] };
+    let body = format!(
+        "declare float @{sin}(float)\ndeclare float @{pow}(float, float)\ndefine KERNEL void @k(ptr %p, float %x, float %y) {{\n\
+         %a = call float @{sin}(float %x)\n%b = call float @{pow}(float %a, float %y)\nstore float %b, ptr %p\nret void\n}}"
+    );
+    sandbox.assemble("a", support::triple_of(cpu), &body);
+    let (input, output) = (sandbox.path("a.bc").display().to_string(), sandbox.path("out"));
+    let words = |line: String| line.split(' ').map(str::to_owned).collect::<Vec<_>>();
+    let common = words(format!("{input} -o {} --target-cpu {cpu} -O3 --export-symbol k", output.display()));
+    let ours = measure(&output, || with_arguments(&ptx_link(), &common));
+    show("ptx-link, no cache", ours, None);
+    let mut arguments = [common, vec![library.display().to_string()]].concat();
+    if build.is_amdgpu() {
+        sandbox.write("list", "{ global: k; k.kd; local: *; };");
+        arguments = words(format!(
+            "-flavor gnu -shared {input} -o {} -plugin-opt=mcpu={cpu} -plugin-opt=O3 --version-script={}",
+            output.display(),
+            sandbox.path("list").display()
+        ));
+        let parts = [
+            "ocml",
+            "oclc_isa_version_90a",
+            "oclc_unsafe_math_off",
+            "oclc_finite_only_off",
+            "oclc_daz_opt_off",
+            "oclc_correctly_rounded_sqrt_on",
+        ];
+        arguments.extend(parts.map(|part| library.join(part).with_extension("bc").display().to_string()));
+    }
+    show("stock tools", measure(&output, || with_arguments(&build.best_peer(true), &arguments)), ours);
+}
+
+/// Links inputs of a usual size and of ten times that.
+fn scale() {
+    let kernel =
+        |body: &str| format!("define spir_kernel void @k(ptr %p, i64 %i) {{\n{body}\nret void\n}}\n");
+    let chain = |n: usize| {
+        format!(
+            "define void @f{n}(ptr %p) noinline {{\nstore volatile i32 {n}, ptr %p\ncall void @f{}(ptr %p)\nret void\n}}\n",
+            n + 1
+        )
+    };
+    for (what, usual) in [("inputs", 1000), ("calls deep", 10_000), ("bytes in a static", 10_000_000)] {
+        let mut first = None;
+        for size in [usual, usual * 10] {
+            let sandbox = Sandbox::new();
+            let ends = format!(
+                "declare void @f0(ptr)\ndefine void @f{size}(ptr %p) {{\nret void\n}}\n{}",
+                kernel("call void @f0(ptr %p)")
+            );
+            match what {
+                "inputs" => {
+                    (0..size).for_each(|n| {
+                        sandbox.write(
+                            format!("in{n}.ll"),
+                            format!("declare void @f{}(ptr)\n{}", n + 1, chain(n)),
+                        )
+                    });
+                    sandbox.write("list", (0..size).map(|n| format!("in{n}.ll\n")).collect::<String>());
+                    sandbox.assemble("a", NVPTX, &ends);
+                }
+                "calls deep" => sandbox.assemble(
+                    "a",
+                    NVPTX,
+                    &(ends.replace("declare void @f0(ptr)", "") + &(0..size).map(chain).collect::<String>()),
+                ),
+                _ => sandbox.assemble(
+                    "a",
+                    NVPTX,
+                    &format!(
+                        "@big = global [{size} x i8] c\"{}\"\n{}",
+                        "0123456789".repeat(size / 10),
+                        kernel("")
+                    ),
+                ),
+            }
+            let figures = measure(&sandbox.path("out"), || {
+                sandbox.linker(if what == "inputs" { "a.bc @list -o out" } else { "a.bc -o out" })
+            });
+            show(&format!("{size} {what}"), figures, first);
+            first = figures;
+        }
+    }
+}
+
+fn main() {
+    let filters: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let with_slow_rows = std::env::args().all(|argument| argument != "--quick");
+    let is_chosen = |name: &str| {
+        let is_chosen = filters.is_empty() || filters.iter().any(|filter| name.starts_with(filter));
+        is_chosen.then(|| println!("{name}")).is_some()
+    };
+    for workload in ["tiny", "many", "many-x10", "huge", "heavy"] {
+        for (cpu, profile) in
+            [("sm_70", "release"), ("gfx90a", "release"), ("sm_70", "dev"), ("gfx90a", "dev")]
+        {
+            if (workload != "many-x10" || profile == "release")
+                && is_chosen(&format!("{workload}-{cpu}-{profile}"))
+            {
+                compare(
+                    workload,
+                    &Build { package: workloads::package(workload), cpu, profile },
+                    with_slow_rows && workload != "many-x10",
+                );
+            }
+        }
+    }
+    ["sm_70", "gfx90a"].into_iter().filter(|cpu| is_chosen(&format!("math-{cpu}"))).for_each(compare_math);
+    if is_chosen("scale") {
+        scale();
+    }
+    support::isolated("nproc").succeeds().lines().for_each(|cores| println!("on {cores} cores"));
+}

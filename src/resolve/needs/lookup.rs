@@ -1,0 +1,118 @@
+//! Where a name is looked for: the user's inputs, the vendor's math library, `compiler_builtins`,
+//! the other device libraries, and last the runtime.
+
+use super::Needs;
+use crate::diagnostics::Result;
+use crate::legalize::{math, runtime};
+use crate::llvm::Global;
+use crate::resolve::symbols::{Definition, Strength};
+use crate::target::Tool;
+use rustc_hash::FxHashSet;
+
+impl<'m> Needs<'m, '_> {
+    /// The definition in the user's own inputs, for which a member is loaded if need be.
+    fn in_inputs(&mut self, name: &str, is_any_enough: bool) -> Result<Option<Definition<'m>>> {
+        let least = if is_any_enough { Strength::LastResort } else { Strength::Weak };
+        let winner = |needs: &Self, least| {
+            needs.table.winners.get(name).copied().filter(|winner| winner.strength >= least)
+        };
+        if winner(self, Strength::Weak).is_none()
+            && let Some(&member) = self.table.offers.get(name)
+            && (is_any_enough || !self.sources.objects[member].is_compiler_builtins())
+        {
+            self.load(member)?;
+        }
+        Ok(winner(self, least))
+    }
+
+    pub(super) fn resolve(&mut self, name: String, by: usize) -> Result<()> {
+        let mut definition = self.in_inputs(&name, false)?;
+        if definition.is_none() {
+            // Machine code refers to the very name, so it cannot be sent to another.
+            if self.sources.module(by).is_some() && self.redirect_to_vendor(&name, &name, by)? {
+                return Ok(());
+            }
+            definition = self.in_libraries(&name, by)?;
+        }
+        if let Some(Definition { global: Some(global), source, .. }) = definition {
+            self.keep(global, source);
+        }
+        Ok(())
+    }
+
+    /// A definition from `compiler_builtins`, a device library or the runtime.
+    fn in_libraries(&mut self, name: &str, by: usize) -> Result<Option<Definition<'m>>> {
+        if let Some(definition) = self.in_inputs(name, true)? {
+            return Ok(Some(definition));
+        }
+        let from_opencl = self
+            .sources
+            .module(by)
+            .is_some_and(|module| !module.named_metadata("opencl.ocl.version").is_empty());
+        if let Some((pass, routine)) = self.target.lowering_for(name, from_opencl) {
+            self.outcome.passes.push(pass);
+            self.need(routine, by);
+        } else if let libraries @ [_, ..] = self.target.libraries_for(name, from_opencl) {
+            libraries.iter().try_for_each(|&library| self.load_library(library))?;
+        } else if !self.target.supplies(name) {
+            self.load(self.sources.open_runtime(|| runtime::text(self.layout) + &self.target.runtime())?)?;
+        }
+        Ok(self.table.winners.get(name).copied())
+    }
+
+    fn load_library(&mut self, library: Tool) -> Result<()> {
+        self.sources.open_library(library)?.map_or(Ok(()), |source| self.load(source))
+    }
+
+    /// Sends `name` to the vendor's routine for the C math function `c_name`, if there is one.
+    fn redirect_to_vendor(&mut self, name: &str, c_name: &str, by: usize) -> Result<bool> {
+        let Some((function, is_double)) = math::split_c_name(c_name) else { return Ok(false) };
+        let routine = self.target.math_routine(function, is_double);
+        if self.in_inputs(&routine, false)?.is_none() {
+            self.load_library(self.target.math_library())?;
+        }
+        let is_there = self.table.winners.contains_key(&routine);
+        if is_there {
+            self.need(&routine, by);
+            self.outcome.redirects.push((name.to_owned(), routine));
+        }
+        Ok(is_there)
+    }
+
+    /// The user's own function stands in for an intrinsic, unless it is itself written with it.
+    pub(super) fn resolve_intrinsic(&mut self, name: String, by: usize) -> Result<()> {
+        let c_name = &name[math::PREFIX.len()..];
+        let own = self.in_inputs(c_name, false)?;
+        if own.is_some() {
+            self.need(c_name, by);
+            self.follow()?;
+        }
+        let is_usable = own.is_some_and(|own| own.global.is_none_or(|global| !self.leads_to(global, &name)));
+        if is_usable || (!self.redirect_to_vendor(&name, c_name, by)? && own.is_none()) {
+            self.need(c_name, by);
+            self.outcome.redirects.push((name.clone(), c_name.to_owned()));
+        }
+        self.follow()
+    }
+
+    fn leads_to(&self, start: Global<'m>, name: &str) -> bool {
+        let mut seen = FxHashSet::from_iter([start]);
+        let mut stack = vec![start];
+        while let Some(global) = stack.pop() {
+            for target in global.references().all() {
+                let target_name = target.name();
+                if target_name == name {
+                    return true;
+                }
+                let winner = self
+                    .table
+                    .winners
+                    .get(&target_name)
+                    .and_then(|winner| winner.global)
+                    .filter(|_| !target.is_local());
+                stack.extend(Some(winner.unwrap_or(target)).filter(|&next| seen.insert(next)));
+            }
+        }
+        false
+    }
+}

@@ -1,0 +1,205 @@
+//! Follows references from the roots, loading the bodies, members and libraries that they need.
+
+mod lookup;
+mod rivals;
+mod seal;
+
+use super::layouts;
+use super::sources::{Code, Sources};
+use super::symbols::Table;
+use crate::diagnostics::{Error, Result, demangle};
+use crate::input::elf::Binding;
+use crate::legalize::{self, math};
+use crate::llvm::{Global, Layout, Linkage, Module, crash};
+use crate::target::Target;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::borrow::Cow;
+
+/// Module flags that compilers set differently, and that mean nothing to a GPU link.
+const HARMLESS_FLAGS: &[&str] = &[
+    "wchar_size",
+    "Dwarf Version",
+    "PIC Level",
+    "PIE Level",
+    "min_enum_size",
+    "EnableSplitLTOUnit",
+    "ThinLTO",
+    "UnifiedLTO",
+];
+
+pub struct Needs<'m, 'c> {
+    pub sources: &'m Sources<'c>,
+    pub target: &'m dyn Target,
+    layout: &'m Layout,
+    pub table: Table<'m, 'c>,
+    /// The sources that take part, in the order in which they were loaded.
+    pub loaded: Vec<usize>,
+    is_loaded: Vec<bool>,
+    /// Each source's own data layout, where that is not the target's.
+    foreign_layouts: FxHashMap<usize, Layout>,
+    wanted: FxHashSet<String>,
+    /// Names to look up, each with the source that needs it.
+    unresolved: Vec<(String, usize)>,
+    /// Math that an intrinsic stood for. It is looked up last.
+    deferred: Vec<(String, usize)>,
+    weak_references: Vec<String>,
+    unvisited: Vec<(Global<'m>, usize)>,
+    live: FxHashSet<Global<'m>>,
+    outcome: Outcome<'c>,
+}
+
+/// What is left to do when the modules are merged.
+#[derive(Default)]
+pub struct Outcome<'c> {
+    pub loaded: Vec<usize>,
+    /// The instructions that each source contributes.
+    pub weights: FxHashMap<usize, usize>,
+    /// Names that stand for another definition.
+    pub redirects: Vec<(String, String)>,
+    pub passes: Vec<&'static str>,
+    pub defined_in_objects: FxHashSet<String>,
+    pub needed_by_objects: Vec<String>,
+    pub missing: Vec<(String, usize)>,
+    pub symbols: Vec<(Cow<'c, str>, usize)>,
+}
+
+impl<'m, 'c> Needs<'m, 'c> {
+    pub fn new(sources: &'m Sources<'c>, target: &'m dyn Target, layout: &'m Layout) -> Self {
+        Self {
+            sources,
+            target,
+            layout,
+            table: Table::default(),
+            loaded: Vec::new(),
+            is_loaded: vec![false; sources.count()],
+            foreign_layouts: FxHashMap::default(),
+            wanted: FxHashSet::default(),
+            unresolved: Vec::new(),
+            deferred: Vec::new(),
+            weak_references: Vec::new(),
+            unvisited: Vec::new(),
+            live: FxHashSet::default(),
+            outcome: Outcome::default(),
+        }
+    }
+
+    pub fn load(&mut self, source: usize) -> Result<()> {
+        if std::mem::replace(&mut self.is_loaded[source], true) {
+            return Ok(());
+        }
+        let (sources, name) = (self.sources, self.sources.name(source));
+        log::debug!("loading {name}");
+        if let Some(object) = sources.objects.get(source) {
+            sources.triple.admit(object)?;
+            sources.open(source)?;
+        }
+        crash::during("reading ", name, || {
+            let adopted = match sources.get(source).expect("it is open") {
+                Code::Ir(module) => self.adopt(module, source),
+                Code::Machine(object) => {
+                    object
+                        .undefined()
+                        .filter(|symbol| symbol.binding != Binding::Weak)
+                        .for_each(|symbol| self.need(symbol.name, source));
+                    self.target.adopt_object(object)
+                }
+            };
+            adopted.map_err(|why| format!("cannot link {name}: {why}"))?;
+            self.loaded.push(source);
+            let taken = self.table.add_definitions(sources, source, self.layout);
+            self.unresolved.extend(
+                taken.into_iter().filter(|name| self.wanted.contains(name)).map(|name| (name, source)),
+            );
+            Ok(())
+        })
+    }
+
+    fn adopt(&mut self, module: &Module, source: usize) -> std::result::Result<(), String> {
+        if let Some(own) = module.layout().filter(|own| own.text() != self.layout.text()) {
+            layouts::check_basics(&own, self.layout)?;
+            self.foreign_layouts.insert(source, own);
+        }
+        module.set_target(&self.target.spec().triple, self.layout);
+        for (flag, value) in HARMLESS_FLAGS.iter().filter_map(|flag| Some((flag, module.integer_flag(flag)?)))
+        {
+            module.set_integer_flag(flag, value);
+        }
+        self.target.adopt_module(module)
+    }
+
+    pub fn need(&mut self, name: &str, by: usize) {
+        if !self.wanted.contains(name) {
+            self.wanted.insert(name.to_owned());
+            let queue =
+                if name.starts_with(math::PREFIX) { &mut self.deferred } else { &mut self.unresolved };
+            queue.push((name.to_owned(), by));
+        }
+    }
+
+    /// Keeps this very definition, whatever its name resolves to.
+    pub fn keep(&mut self, global: Global<'m>, source: usize) {
+        if self.live.insert(global) {
+            self.unvisited.push((global, source));
+        }
+    }
+
+    /// Follows everything that is needed so far.
+    pub fn settle(&mut self) -> Result<()> {
+        self.follow()?;
+        while let Some((name, by)) = self.deferred.pop() {
+            self.resolve_intrinsic(name, by)?;
+        }
+        Ok(())
+    }
+
+    fn follow(&mut self) -> Result<()> {
+        loop {
+            if let Some((global, source)) = self.unvisited.pop() {
+                crash::during("reading ", self.sources.name(source), || self.visit(global, source))?;
+            } else if let Some((name, by)) = self.unresolved.pop() {
+                self.resolve(name, by)?;
+            } else {
+                return Ok(());
+            }
+        }
+    }
+
+    fn visit(&mut self, global: Global<'m>, source: usize) -> Result<()> {
+        let module = self.sources.module(source).expect("only modules have globals");
+        let refuse = |why| {
+            format!("cannot link `{}` from {}: {why}", demangle(&global.name()), self.sources.name(source))
+        };
+        if let Some(function) = global.as_function() {
+            module.load_body(function);
+            self.target.adopt_function(module, function).map_err(refuse)?;
+            legalize::on_load(module, function, self.target);
+            if self.sources.objects.get(source).is_some_and(|object| !object.is_compiler_builtins())
+                && self.target.libraries_for(&function.name(), false).is_empty()
+            {
+                legalize::float_modes::loosen(function, self.sources.options);
+            }
+        }
+        if let Some(own) = self.foreign_layouts.get(&source) {
+            layouts::check_types(global, own, self.layout).map_err(refuse)?;
+        }
+        module.set_origin(global, source);
+        let references = global.references();
+        *self.outcome.weights.entry(source).or_default() += references.instruction_count + 1;
+        let mut seen = FxHashSet::default();
+        for target in references.all().filter(|&target| seen.insert(target)) {
+            if target.is_local() || (global.is_alias() && !target.is_declaration()) {
+                self.keep(target, source);
+            } else if target.linkage() == Linkage::ExternalWeak {
+                // A weak reference takes what is there, and fetches nothing.
+                self.weak_references.push(target.name());
+            } else if !target.as_function().is_some_and(|function| function.is_intrinsic()) {
+                self.need(&target.name(), source);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn check_duplicates(&mut self) -> Result<()> {
+        Error::check(std::mem::take(&mut self.table.duplicates))
+    }
+}
