@@ -3,7 +3,7 @@
 use crate::diagnostics::{Diagnostic, Result};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
 /// The absolute directories that an environment variable lists.
 pub fn directories_in(variable: &str) -> Vec<PathBuf> {
@@ -60,18 +60,30 @@ pub fn fingerprint(path: &Path) -> String {
     format!("{path:?} {stamp:?}")
 }
 
-/// Runs a tool, and returns what it wrote to standard error.
-pub fn run(command: &mut Command) -> Result<String> {
-    log::debug!("running {command:?}");
-    let program = Path::new(command.get_program()).display().to_string();
-    let output = command.stdin(Stdio::null()).output();
-    let output = output.map_err(|error| Diagnostic::new(format!("cannot run {program}: {error}")))?;
-    let messages = String::from_utf8_lossy(&output.stderr).into_owned();
-    if output.status.success() {
-        return Ok(messages);
+/// A running tool. It ends by itself if this process does, since its input then closes.
+pub struct Started {
+    child: Child,
+    program: String,
+}
+
+impl Started {
+    pub fn new(command: &mut Command) -> Result<Self> {
+        log::debug!("running {command:?}");
+        let program = Path::new(command.get_program()).display().to_string();
+        let child = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        Ok(Self { child: child.map_err(|error| format!("cannot run {program}: {error}"))?, program })
     }
-    let failure = Diagnostic::new(format!("{program} failed ({})", output.status));
-    Err(messages.lines().take(20).fold(failure, Diagnostic::note).into())
+
+    /// Closes its input, waits for it, and returns what it wrote to standard error.
+    pub fn finish(self) -> Result<String> {
+        let output = self.child.wait_with_output().map_err(|error| format!("{}: {error}", self.program))?;
+        let messages = String::from_utf8_lossy(&output.stderr).into_owned();
+        if output.status.success() {
+            return Ok(messages);
+        }
+        let failure = Diagnostic::new(format!("{} failed ({})", self.program, output.status));
+        Err(messages.lines().take(20).fold(failure, Diagnostic::note).into())
+    }
 }
 
 /// A directory for a tool's files, removed when it is dropped.
@@ -90,9 +102,10 @@ impl Scratch {
         self.0.path()
     }
 
-    pub fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
+    pub fn write(&self, name: &str, bytes: &[u8]) -> Result<PathBuf> {
         let path = self.path().join(name);
-        Ok(std::fs::write(&path, bytes).map_err(|error| Diagnostic::io("write", &path, error))?)
+        std::fs::write(&path, bytes).map_err(|error| Diagnostic::io("write", &path, error))?;
+        Ok(path)
     }
 
     pub fn read(&self, name: &str) -> Result<Vec<u8>> {

@@ -43,6 +43,7 @@ pub fn link(session: &Session, inputs: &Inputs, cache: Option<&Cache>) -> Result
                 Sources::new(llvm, &context, inputs.objects, inputs.triple, inputs.libraries, &options.code);
             let hints = sources.open_initial(inputs.export_list)?;
             let (target, machine) = target::select(llvm, inputs.triple, &options.code, &hints)?;
+            codegen::get_ready(session, &*target);
             let linked = resolve::link(sources, inputs.export_list, &*target, &machine)?;
             Ok::<_, Error>((target, machine, linked))
         })

@@ -98,8 +98,7 @@ fn main() {
         let (mut folder, records) = (Folder::new("gpu-bench"), cpu::records(64));
         let mut nvcc = isolated(tool("cuda/bin/nvcc"));
         nvcc.args(["-ptx", "-arch=sm_80", "--fmad=false", "-ccbin=g++", "-I"])
-            .arg(tool("cuda/targets/x86_64-linux/include"))
-            .env("CICC_PATH", tool("cuda/nvvm/bin"));
+            .arg(tool("cuda/targets/x86_64-linux/include"));
         nvcc.arg(repository("benches/workloads/twins.cu"))
             .arg("-o")
             .arg(folder.path.join("twins-nvcc.ptx"))

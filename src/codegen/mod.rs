@@ -3,9 +3,11 @@
 mod compile;
 mod extract;
 mod split;
+mod warm_up;
 mod workers;
 
 pub use compile::Compiled;
+pub use warm_up::get_ready;
 
 use crate::cache::Cache;
 use crate::diagnostics::{Progress, Result};

@@ -130,6 +130,7 @@ impl<'m> Block<'m> {
 impl<'m> Instruction<'m> {
     methods! {
         pub fn next() -> Option<Instruction<'m>> = LLVMGetNextInstruction;
+        pub fn previous() -> Option<Instruction<'m>> = LLVMGetPreviousInstruction;
         pub fn block() -> Block<'m> = LLVMGetInstructionParent;
         pub fn is_terminator() -> bool = LLVMIsATerminatorInst;
         fn takes_fast_math() -> bool = LLVMCanValueUseFastMathFlags;

@@ -42,7 +42,7 @@ impl fmt::Display for Backend {
 }
 
 /// Proof that LLVM is ready to be called.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Llvm {
     pub version: Version,
     /// The shared library, or this program if LLVM is linked into it.

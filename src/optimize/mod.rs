@@ -1,6 +1,6 @@
 //! LLVM's pipeline, and the passes of our own around it.
 
-mod panic_paths;
+pub mod panic_paths;
 
 use crate::diagnostics::Result;
 use crate::llvm::{Attributed, Machine, Module, Position};
@@ -15,7 +15,6 @@ pub fn program(
 ) -> Result<()> {
     let mut passes = Vec::new();
     if options.optimizes() {
-        panic_paths::trim(module);
         mark_for_size(module, options.level);
         passes.extend(module.has_debug_info().then_some("strip-nonlinetable-debuginfo"));
     } else if uses_device_library {

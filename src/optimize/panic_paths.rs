@@ -1,62 +1,62 @@
-//! Drops the parts of a panic that the handler never reads, before LLVM spends time on them.
+//! Drops the parts of a panic that the handler never reads, before they are even loaded.
 //!
 //! An argument that a function ignores is not computed, so its caller may come to ignore one of its
 //! own. With a handler that ignores its message, this reaches all formatting code, and all source
 //! locations, which would otherwise change a unit whenever a line above it is added.
 
 use crate::ir;
-use crate::llvm::{Attributed, Function, Instruction, Module, Opcode, Position, Value};
+use crate::llvm::{Attributed, Call, Function, Instruction, Opcode, Position, Value};
 use rustc_hash::FxHashSet;
 
 /// These make it undefined to pass poison.
 const PROMISES: &[&str] = &["noundef", "dereferenceable", "dereferenceable_or_null"];
 
-pub fn trim(module: &Module) {
-    let mut sweeper = Sweeper::default();
-    let mut pending: Vec<_> = module
-        .definitions()
-        .filter(|function| function.has("noreturn") && !function.has("optnone"))
-        .collect();
-    for function in &pending {
-        let slots = function.instructions().filter(|instruction| instruction.opcode() == Opcode::Alloca);
-        sweeper.release(slots.map(|slot| *slot).collect());
-    }
-    let mut handled = FxHashSet::default();
-    while let Some(function) = pending.pop() {
-        let is_by_value = |index| function.attribute(Position::Parameter(index), "byval").is_some();
-        let ignored = (0..).zip(function.parameters()).filter(|&(index, parameter)| {
-            !parameter.is_used() && !is_by_value(index) && handled.insert(parameter)
-        });
-        let ignored: Vec<u32> = ignored.map(|(index, _)| index).collect();
-        if ignored.is_empty() || function.is_kernel() {
-            continue;
-        }
-        allow_inlining(function);
-        for call in function.calls() {
-            let dropped = ignored.iter().map(|&index| {
-                for promise in PROMISES {
-                    function.remove_attribute(Position::Parameter(index), promise);
-                    call.remove_attribute(Position::Parameter(index), promise);
-                }
-                let argument = call.operand(index);
-                call.set_operand(index, argument.ty().poison());
-                argument
-            });
-            sweeper.release(dropped.collect());
-            if pending.last() != Some(&call.function()) {
-                allow_inlining(call.function());
-                pending.push(call.function());
-            }
-        }
-    }
+/// The calls that may be panics: those of functions that never return.
+pub fn calls_in(function: Function<'_>) -> Vec<(Call<'_>, Function<'_>)> {
+    let ends = function
+        .blocks()
+        .filter_map(|block| block.last_instruction())
+        .filter(|last| last.opcode() == Opcode::Unreachable);
+    let calls = ends.filter_map(|end| end.previous()?.as_call()).filter(|call| call.argument_count() > 0);
+    calls
+        .filter_map(|call| Some((call, call.callee().as_function().filter(|callee| !callee.is_intrinsic())?)))
+        .collect()
 }
 
-/// Panic helpers are kept out of line for the sake of their messages. Without those they are tiny.
-fn allow_inlining(function: Function<'_>) {
-    if function.has("noreturn") && function.has("noinline") && !function.has("optnone") {
-        function.remove_attribute(Position::Function, "noinline");
-        function.calls().into_iter().for_each(|call| call.remove_attribute(Position::Function, "noinline"));
+/// Each call comes with the definition that it will reach, which has itself been trimmed.
+pub fn trim<'m>(function: Function<'m>, calls: &[(Call<'m>, Function<'m>)]) {
+    if function.has("optnone") {
+        return;
     }
+    let mut dropped = Vec::new();
+    for &(call, callee) in
+        calls.iter().filter(|(call, callee)| call.signature() == callee.content_type() && !callee.is_kernel())
+    {
+        let is_by_value = |index| callee.attribute(Position::Parameter(index), "byval").is_some();
+        for (index, _) in (0..)
+            .zip(callee.parameters())
+            .filter(|&(index, parameter)| !parameter.is_used() && !is_by_value(index))
+        {
+            for promise in PROMISES {
+                callee.remove_attribute(Position::Parameter(index), promise);
+                call.remove_attribute(Position::Parameter(index), promise);
+            }
+            dropped.push(call.operand(index));
+            call.set_operand(index, call.operand(index).ty().poison());
+        }
+        if !callee.has("noinline") {
+            call.remove_attribute(Position::Function, "noinline");
+        }
+    }
+    if function.has("noreturn") {
+        // Panic helpers are kept out of line for the sake of their messages. Without those they are tiny.
+        if !dropped.is_empty() {
+            function.remove_attribute(Position::Function, "noinline");
+        }
+        dropped
+            .extend(function.instructions().filter(|slot| slot.opcode() == Opcode::Alloca).map(|slot| *slot));
+    }
+    Sweeper::default().release(dropped);
 }
 
 #[derive(Default)]

@@ -7,6 +7,7 @@ mod cargo;
 mod command_line;
 mod compute;
 mod differential;
+mod examples;
 mod resolution;
 mod robustness;
 mod units;

@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 
 impl<'m> Needs<'m, '_> {
     /// The definition in the user's own inputs, for which a member is loaded if need be.
-    fn in_inputs(&mut self, name: &str, is_any_enough: bool) -> Result<Option<Definition<'m>>> {
+    pub(super) fn in_inputs(&mut self, name: &str, is_any_enough: bool) -> Result<Option<Definition<'m>>> {
         let least = if is_any_enough { Strength::LastResort } else { Strength::Weak };
         let winner = |needs: &Self, least| {
             needs.table.winners.get(name).copied().filter(|winner| winner.strength >= least)

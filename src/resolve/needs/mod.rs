@@ -6,11 +6,12 @@ mod seal;
 
 use super::layouts;
 use super::sources::{Code, Sources};
-use super::symbols::Table;
+use super::symbols::{Strength, Table};
 use crate::diagnostics::{Error, Result, demangle};
 use crate::input::elf::Binding;
 use crate::legalize::{self, math};
-use crate::llvm::{Global, Layout, Linkage, Module, crash};
+use crate::llvm::{Function, Global, Layout, Linkage, Module, crash};
+use crate::optimize::panic_paths;
 use crate::target::Target;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::borrow::Cow;
@@ -45,6 +46,7 @@ pub struct Needs<'m, 'c> {
     weak_references: Vec<String>,
     unvisited: Vec<(Global<'m>, usize)>,
     live: FxHashSet<Global<'m>>,
+    visited: FxHashSet<Global<'m>>,
     outcome: Outcome<'c>,
 }
 
@@ -79,6 +81,7 @@ impl<'m, 'c> Needs<'m, 'c> {
             weak_references: Vec::new(),
             unvisited: Vec::new(),
             live: FxHashSet::default(),
+            visited: FxHashSet::default(),
             outcome: Outcome::default(),
         }
     }
@@ -155,7 +158,7 @@ impl<'m, 'c> Needs<'m, 'c> {
     fn follow(&mut self) -> Result<()> {
         loop {
             if let Some((global, source)) = self.unvisited.pop() {
-                crash::during("reading ", self.sources.name(source), || self.visit(global, source))?;
+                self.visit(global, source)?;
             } else if let Some((name, by)) = self.unresolved.pop() {
                 self.resolve(name, by)?;
             } else {
@@ -165,6 +168,36 @@ impl<'m, 'c> Needs<'m, 'c> {
     }
 
     fn visit(&mut self, global: Global<'m>, source: usize) -> Result<()> {
+        if !self.visited.insert(global) {
+            return Ok(());
+        }
+        crash::during("reading ", self.sources.name(source), || self.adopt_definition(global, source))
+    }
+
+    /// Visits a function's panics first, to learn which of their arguments it need not compute.
+    fn trim_panics(&mut self, function: Function<'m>, source: usize) -> Result<()> {
+        let mut calls = Vec::new();
+        for (call, declared) in panic_paths::calls_in(function) {
+            let found = match declared.is_local() {
+                true => Some((*declared, source)),
+                false if declared.linkage() == Linkage::ExternalWeak => None,
+                // Any other definition may yet lose to a stronger one.
+                false => self
+                    .in_inputs(&declared.name(), false)?
+                    .filter(|found| found.strength == Strength::Strong)
+                    .and_then(|found| Some((found.global?, found.source))),
+            };
+            if let Some((callee, home)) = found.and_then(|(global, home)| Some((global.as_function()?, home)))
+            {
+                self.visit(*callee, home)?;
+                calls.push((call, callee));
+            }
+        }
+        panic_paths::trim(function, &calls);
+        Ok(())
+    }
+
+    fn adopt_definition(&mut self, global: Global<'m>, source: usize) -> Result<()> {
         let module = self.sources.module(source).expect("only modules have globals");
         let refuse = |why| {
             format!("cannot link `{}` from {}: {why}", demangle(&global.name()), self.sources.name(source))
@@ -173,6 +206,9 @@ impl<'m, 'c> Needs<'m, 'c> {
             module.load_body(function);
             self.target.adopt_function(module, function).map_err(refuse)?;
             legalize::on_load(module, function, self.target);
+            if self.sources.options.optimizes() {
+                self.trim_panics(function, source)?;
+            }
             if self.sources.objects.get(source).is_some_and(|object| !object.is_compiler_builtins())
                 && self.target.libraries_for(&function.name(), false).is_empty()
             {
