@@ -20,9 +20,9 @@ done:
 
 pub fn get_ready(session: &Session, target: &dyn Target) {
     let options = session.options;
-    target.start_tools(options, session.toolchains);
+    let is_core_free = !target.start_tools(options, session.toolchains) && options.speed.jobs.is_none_or(|jobs| jobs.get() > 1);
     // LLVM's own options could make this compile print.
-    if options.speed.jobs.is_none_or(|jobs| jobs.get() > 1) && options.code.llvm_arg.is_empty() {
+    if is_core_free && options.code.llvm_arg.is_empty() {
         let (llvm, spec, convention) =
             (session.llvm.clone(), target.spec().clone(), target.kernel_convention());
         let _ = std::thread::Builder::new().spawn(move || compile(&llvm, &spec, convention));

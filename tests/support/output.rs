@@ -31,10 +31,12 @@ pub fn assembler_cpu(ptx: &str) -> &str {
 #[track_caller]
 fn ptx(path: &Path, text: String) -> Checked {
     assert!(text.is_ascii());
-    // ptxas has dropped 32-bit PTX. Big files are only checked, since optimising them takes minutes.
+    // ptxas has dropped 32-bit PTX. It takes minutes to optimise a big file, or to assemble a huge one,
+    // which is therefore only checked.
     if !text.contains(".address_size 32") {
+        let cpu = assembler_cpu(&text).replace("sm_", if text.len() > 16 << 20 { "compute_" } else { "sm_" });
         let mut ptxas = isolated(tool("cuda/bin/ptxas"));
-        ptxas.args(["-arch", assembler_cpu(&text), "-o", "/dev/null"]).arg(path);
+        ptxas.args(["-arch", &cpu, "-o", "/dev/null"]).arg(path);
         ptxas.args(text.contains("later_link").then_some("-c")).args((text.len() > 1 << 20).then_some("-O0"));
         ptxas.succeeds();
     }
