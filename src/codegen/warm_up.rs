@@ -20,7 +20,8 @@ done:
 
 pub fn get_ready(session: &Session, target: &dyn Target) {
     let options = session.options;
-    let is_core_free = !target.start_tools(options, session.toolchains) && options.speed.jobs.is_none_or(|jobs| jobs.get() > 1);
+    let is_core_free = !target.start_tools(options, session.toolchains)
+        && options.speed.jobs.is_none_or(|jobs| jobs.get() > 1);
     // LLVM's own options could make this compile print.
     if is_core_free && options.code.llvm_arg.is_empty() {
         let (llvm, spec, convention) =

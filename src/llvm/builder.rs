@@ -42,10 +42,8 @@ impl<'m> Builder<'m> {
     /// A builder with no position, which can only fold constants.
     pub fn for_constants(module: &'m Module) -> Self {
         // SAFETY: the context outlives the builder.
-        Self {
-            raw: unsafe { llvm!(LLVMCreateBuilderInContext(module.context.raw())) },
-            context: module.context,
-        }
+        let raw = unsafe { llvm!(LLVMCreateBuilderInContext(module.context.raw())) };
+        Self { raw, context: module.context }
     }
 
     /// Builds before `instruction`, with its source location.

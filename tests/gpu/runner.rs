@@ -12,7 +12,7 @@ use std::time::Instant;
 const RECORD_BYTES: usize = 1024;
 const BLOCK_THREADS: usize = 64;
 const LAUNCH_SHARED_BYTES: usize = 1024;
-const STACK_BYTES: usize = 32 << 10;
+const STACK_BYTES: usize = 16 << 10;
 const NO_GPU: u8 = 77;
 /// A timed launch repeats the records, to fill the GPU.
 const TIMED_THREADS: usize = 1 << 18;

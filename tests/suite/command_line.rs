@@ -223,7 +223,10 @@ fn it_describes_itself() {
     let manual = std::fs::read_to_string(repository("docs/options.md")).unwrap();
     assert_has(
         &manual,
-        &help.split([' ', ',', '[', '\n', ';']).filter(|word| word.starts_with("--")).collect::<Vec<_>>(),
+        &help
+            .split([' ', ',', '[', ']', '.', '\n', ';'])
+            .filter(|word| word.starts_with("--"))
+            .collect::<Vec<_>>(),
     );
 
     assert_has(
@@ -287,10 +290,12 @@ fn the_report_has_each_kernels_costs() {
             "kernel `hoard` spills",
             "kernel `scratch` uses",
             "`precise` computes in f64",
-            "`precise` -> `costs::halve`",
+            "through kernel `precise`",
         ];
         let message = link(&["--deny=spills,stack,f64"]).is_refused(&parts);
         assert_lacks(&message, &["`lean`"]);
+        // For AMDGPU, rustc has already inlined everything.
+        assert_eq!(message.contains("`precise` -> `costs::halve`"), cpu == "sm_80");
     }
     let sandbox = two_files(NVPTX);
     assert_has(&sandbox.linker("a.bc b.bc -o out --report").succeeds(), &["registers", "8/8 4/4"]);

@@ -5,6 +5,9 @@ use crate::support::{NVPTX, Run, Sandbox, cpu, text};
 use fastrand::Rng;
 use std::fmt::Write;
 
+const HOST: &str = "target triple = \"x86_64-unknown-linux-gnu\"
+target datalayout = \"e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128\"
+";
 const FUNCTIONS: usize = 7;
 const STATICS: usize = 3;
 
@@ -66,7 +69,7 @@ fn generate(random: &mut Rng) -> Program {
         }
         program.modules.push((ir, archive));
     }
-    // Members are then loaded in a defined order: the first module names every symbol, from dead code.
+    // Dead code must not keep members from being loaded as lld loads them.
     let all = (0..FUNCTIONS)
         .map(|number| format!("ptr @f{number}"))
         .chain((0..STATICS).map(|number| format!("ptr @s{number}")));
@@ -119,20 +122,20 @@ fn check(seed: u64) {
             format!("gpu/m{number}.ll"),
             format!("target triple = \"{NVPTX}\"\n{}", ir.replace("KERNEL", "ptx_kernel")),
         );
-        sandbox.write(format!("cpu/m{number}.ll"), ir.replace("KERNEL", ""));
+        sandbox.write(format!("cpu/m{number}.ll"), HOST.to_owned() + &ir.replace("KERNEL", ""));
         *archive.map_or(&mut objects, |archive| &mut archives[archive]) += &format!(" m{number}.o");
     }
     let mut script = String::new();
     for number in 0..program.modules.len() {
         script += &format!(
-            "llvm-as-22 gpu/m{number}.ll -o gpu/m{number}.o; llc-22 -O0 -filetype=obj -relocation-model=pic cpu/m{number}.ll -o cpu/m{number}.o\n"
+            "llvm-as-22 gpu/m{number}.ll -o gpu/m{number}.o; llvm-as-22 cpu/m{number}.ll -o cpu/m{number}.o\n"
         );
     }
     for (number, members) in archives.iter().enumerate().filter(|(_, members)| !members.is_empty()) {
         script += &format!("for side in gpu cpu; do (cd $side; llvm-ar-22 rc {number}.a {members}); done\n");
         objects += &format!(" {number}.a");
     }
-    script += &format!("cd cpu; ld.lld-22 -shared -Bsymbolic {objects} -o plain.so");
+    script += &format!("cd cpu; ld.lld-22 --lto-O0 --threads=1 -shared -Bsymbolic {objects} -o plain.so");
     sandbox.command("sh", "-ec").arg(script).succeeds();
     let level = ["-O0", "-O2"][random.usize(..2)];
     let linked = sandbox

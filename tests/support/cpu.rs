@@ -52,7 +52,7 @@ pub fn retarget(ir: &str, library: &Path) {
     let source = library.with_extension("host.ll");
     std::fs::write(&source, host).unwrap();
     isolated("clang-22")
-        .args(["-w", "-O0", "-shared", "-fPIC", "-Wl,-Bsymbolic", "-lm", "-o"])
+        .args(["-w", "-O0", "-shared", "-fPIC", "-fuse-ld=lld", "-Wl,-Bsymbolic", "-lm", "-o"])
         .arg(library)
         .arg(source)
         .succeeds();

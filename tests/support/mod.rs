@@ -113,14 +113,14 @@ pub fn text(bytes: &[u8]) -> String {
 #[track_caller]
 pub fn assert_has(text: &str, parts: &[&str]) {
     for part in parts {
-        assert!(text.contains(part), "no `{part}` in:\n{}", &text[..text.floor_char_boundary(6000)]);
+        assert!(text.contains(part), "no `{part}` in:\n{text:.6000}");
     }
 }
 
 #[track_caller]
 pub fn assert_lacks(text: &str, parts: &[&str]) {
     for part in parts {
-        assert!(!text.contains(part), "`{part}` in:\n{}", &text[..text.floor_char_boundary(6000)]);
+        assert!(!text.contains(part), "`{part}` in:\n{text:.6000}");
     }
 }
 
