@@ -12,6 +12,9 @@ use std::collections::BTreeMap;
 
 /// LLVM scans the destination for each module that it links, so many are linked as a tree.
 const FAN_IN: usize = 6;
+/// LLVM's linker moves a replaced declaration aside by adding a number to its name. For NVPTX it
+/// adds no dot, and would then take `f1` for a real `f11`.
+const NO_TRIPLE: &str = "";
 const MOST_NAMED: usize = 4;
 
 pub fn merge<'c>(
@@ -99,15 +102,17 @@ fn link_lightest_first<'c>(
     let mut group_size = (modules.len().max(2) - 2) % (FAN_IN - 1) + 2;
     loop {
         let mut merged = sources.context.empty_module();
-        merged.set_target(&target.spec().triple, &layout);
+        merged.set_target(NO_TRIPLE, &layout);
         let mut key = (0, 0);
         for ((weight, source), module) in std::iter::from_fn(|| modules.pop_first()).take(group_size) {
             let name = sources.name(source);
+            module.set_target(NO_TRIPLE, &layout);
             crash::during("linking ", name, || merged.link(module))
                 .map_err(|why| format!("cannot link {name}: {why}"))?;
             key = (key.0 + weight, source);
         }
         if modules.is_empty() {
+            merged.set_target(&target.spec().triple, &layout);
             return Ok(merged);
         }
         modules.insert(key, merged);

@@ -54,7 +54,18 @@ pub fn find(needs: &mut Needs, list: Option<&ExportList>) -> Result<Roots> {
     }
     finder.needs.check_duplicates()?;
     Error::check(listed.iter().filter_map(|name| finder.missing_export(name)).collect())?;
+    // The host cannot reach shared memory, though rustc lists any static with a fixed name.
+    let winners = &finder.needs.table.winners;
+    finder
+        .roots
+        .exports
+        .retain(|name| !winners.get(name).and_then(|winner| winner.global).is_some_and(is_shared_memory));
     Ok(finder.roots)
+}
+
+fn is_shared_memory(global: Global<'_>) -> bool {
+    global.as_variable().is_some()
+        && (global.address_space() == space::SHARED || global.section() == ".shared")
 }
 
 fn is_mangled(name: &str) -> bool {
@@ -117,7 +128,7 @@ impl<'m> Finder<'_, 'm, '_> {
                         {
                             true
                         }
-                        Some(variable) if variable.address_space() == space::SHARED => false,
+                        Some(_) if is_shared_memory(global) => false,
                         Some(variable) if variable.is_externally_initialized() => true,
                         Some(_) => {
                             takes_variables

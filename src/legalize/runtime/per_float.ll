@@ -1,7 +1,7 @@
 ; Instantiated for float and for double; runtime.rs has the placeholders' values.
 
 ; The exact remainder, by long division of the mantissas, $SPARE bits at a time.
-define $REAL @"ptx-link.remainder.$REAL"($REAL %x, $REAL %y) nounwind {
+define $REAL @"ptx-link.remainder.$REAL"($REAL %x, $REAL %y) alwaysinline nounwind {
 start:
   %x.bits = bitcast $REAL %x to i$WIDTH
   %y.bits = bitcast $REAL %y to i$WIDTH
