@@ -1,4 +1,5 @@
 /// It also replaces `malloc`, where LLVM spends much of its time.
+#[cfg(feature = "mimalloc")]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -2,6 +2,7 @@
 
 use crate::llvm::{
     Attributed, Builder, Call, CallingConvention, Function, Linkage, Module, ORIGIN_TAG, Position, Type,
+    Value,
 };
 
 /// What OpenCL and its kin say about a kernel and its parameters.
@@ -25,7 +26,9 @@ pub fn look_alike<'m>(module: &'m Module, model: Function<'m>, signature: Type<'
     function.set_linkage(model.linkage());
     function.set_visibility(model.visibility());
     function.copy_attributes(Position::Function, model);
-    function.copy_attributes(Position::Result, model);
+    if signature.result() == model.content_type().result() {
+        function.copy_attributes(Position::Result, model);
+    }
     for (index, (new, old)) in (0..).zip(function.parameters().zip(model.parameters())) {
         if new.ty() == old.ty() {
             function.copy_attributes(Position::Parameter(index), model);
@@ -35,7 +38,7 @@ pub fn look_alike<'m>(module: &'m Module, model: Function<'m>, signature: Type<'
     function
 }
 
-/// Moves a kernel's code to a new device function, and leaves the kernel empty.
+/// Moves a function's code to a new device function, and leaves it empty.
 pub fn take_body<'m>(module: &'m Module, kernel: Function<'m>) -> Function<'m> {
     let body = look_alike(module, kernel, kernel.content_type());
     body.set_name(&format!("{}_body", kernel.name()));
@@ -54,21 +57,19 @@ pub fn pass_by_reference(call: Call<'_>) {
     (0..call.argument_count()).for_each(|index| call.remove_attribute(Position::Parameter(index), "byref"));
 }
 
-/// Fills the empty `wrapper` with an inlined call of `callee`. Wider integers are truncated.
+/// Fills the empty `wrapper` with an inlined call of `callee`. Integers may differ in width.
 pub fn forward<'m>(module: &'m Module, wrapper: Function<'m>, callee: Function<'m>) {
     let builder = Builder::in_new_block(module, wrapper);
-    let pairs = wrapper.parameters().zip(callee.parameters());
+    let converted =
+        |value: Value<'m>, to| if value.ty() == to { value } else { builder.resize(value, to, false) };
     let arguments =
-        pairs.map(
-            |(given, wanted)| {
-                if given.ty() == wanted.ty() { given } else { builder.resize(given, wanted.ty(), false) }
-            },
-        );
+        wrapper.parameters().zip(callee.parameters()).map(|(given, wanted)| converted(given, wanted.ty()));
     let call = builder.call(callee, callee.content_type().result(), &arguments.collect::<Vec<_>>());
     for index in 0..callee.parameter_count() {
         call.copy_attributes(Position::Parameter(index), callee);
     }
     call.add_attribute(Position::Function, module.context().attribute("alwaysinline", 0));
     module.describe_wrapper(call, callee);
-    builder.finish(Some(**call));
+    let result = converted(**call, wrapper.content_type().result());
+    builder.finish(Some(result));
 }

@@ -48,9 +48,9 @@ pub fn program(
 ) -> Result<Vec<Fault>> {
     aliases::resolve(module);
     called_kernels::separate(module);
-    signatures::reconcile(module);
     memory_spaces::place(module);
     target.prepare(module, objects)?;
+    signatures::reconcile(module);
     let faults = constructors::arrange(module, structors, target, machine, &options.symbols)?;
     convergence::assume(module);
     float_modes::apply(module, &options.code)?;

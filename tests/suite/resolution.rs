@@ -30,9 +30,9 @@ fn strong_beats_weak_in_any_order() {
 fn names_that_differ_by_a_digit_stay_apart() {
     let sandbox = Sandbox::new();
     sandbox.assemble("a", NVPTX, &KERNEL.replace("helper", "f"));
-    let calls = "%y = call i32 @f1(i32 %x)\n%z = call i32 @f1(i32 %y)\n%w = add i32 %z, %y\nret i32 %w";
-    sandbox.assemble("b", NVPTX, &format!("declare i32 @f1(i32)\ndefine i32 @f(i32 %x) {{\n{calls}\n}}"));
-    sandbox.linker("a.bc b.bc -o out").is_refused(&["undefined symbol `f1`"]);
+    let calls = "%y = call i32 @f2(i32 %x)\n%z = call i32 @f2(i32 %y)\n%w = add i32 %z, %y\nret i32 %w";
+    sandbox.assemble("b", NVPTX, &format!("declare i32 @f2(i32)\ndefine i32 @f(i32 %x) {{\n{calls}\n}}"));
+    sandbox.linker("a.bc b.bc -o out").is_refused(&["undefined symbol `f2`"]);
 }
 
 #[test]
