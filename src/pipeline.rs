@@ -2,11 +2,11 @@
 
 use crate::cache::Cache;
 use crate::codegen::{self, Compiled, Job};
-use crate::diagnostics::{Diagnostic, Error, Result, printable};
+use crate::diagnostics::{Diagnostic, Error, Result};
 use crate::input::{ExportList, Object};
-use crate::ir::{graph::Graph, names};
+use crate::ir::{fault::Fault, graph::Graph, names};
 use crate::legalize::{self, Structors};
-use crate::llvm::{Context, crash, process};
+use crate::llvm::{Context, Machine, crash, process};
 use crate::optimize;
 use crate::options::{Cost, Emit};
 use crate::report::{self, Causes, Report};
@@ -33,90 +33,80 @@ pub struct Product {
 }
 
 pub fn link(session: &Session, inputs: &Inputs, cache: Option<&Cache>) -> Result<Product> {
-    let Session { options, llvm, timeline, .. } = *session;
+    let Session { options, timeline, .. } = *session;
     // The process ends soon after the link, and frees this faster than LLVM would.
-    let context = ManuallyDrop::new(Context::new(llvm));
+    let context = ManuallyDrop::new(Context::new(session.llvm));
 
-    let (target, machine, linked) = timeline.phase("resolve and link", || {
-        process::with_memory_limit(memory_for(inputs.objects), || {
-            let mut sources =
-                Sources::new(llvm, &context, inputs.objects, inputs.triple, inputs.libraries, &options.code);
-            let hints = sources.open_initial(inputs.export_list)?;
-            let (target, machine) = target::select(llvm, inputs.triple, &options.code, &hints)?;
-            codegen::get_ready(session, &*target);
-            let linked = resolve::link(sources, inputs.export_list, &*target, &machine)?;
-            Ok::<_, Error>((target, machine, linked))
-        })
-    })?;
-    let Linked { mut module, catalog, objects, mut exports, .. } = linked;
+    let (target, machine, mut linked) =
+        timeline.phase("resolve and link", || resolve(session, inputs, &context))?;
     let target = &*target;
     let wanted = target::outputs(target, &options.files.emit)?;
-    exports.extend(options.symbols.init_kernel.iter().chain(&options.symbols.fini_kernel).cloned());
-    session.save_temp("1-linked", &module)?;
+    let (graph, faults) = timeline.phase("prepare", || prepare(session, &mut linked, target, &machine))?;
+    let causes = Causes::of(&linked.module, &options.costs);
+    let explainer = Explainer { graph: &graph, catalog: &linked.catalog, target };
+    options.inspect.why_live.iter().for_each(|symbol| session.tell(&explainer.why_live(symbol)));
 
-    let (graph, causes, mut faults) = timeline.phase("prepare", || {
-        crash::during("linking ", &linked.summary, || {
-            let structors =
-                Structors { constructors: &linked.constructors, destructors: &linked.destructors };
-            let mut faults = legalize::program(&mut module, &structors, &objects, target, &machine, options)?;
-            optimize::program(&mut module, &machine, &options.code, linked.uses_device_library)?;
-            let mut graph = Graph::of(&module);
-            faults.extend(validate::program(&module, &exports, target));
-            names::stabilize(&module);
-            graph.take_names(&module);
-            Ok::<_, Error>((graph, Causes::of(&module, &options.costs), faults))
-        })
-    })?;
-    session.save_temp("2-prepared", &module)?;
-    let explainer = Explainer { graph: &graph, catalog: &catalog, target };
-    for symbol in &options.inspect.why_live {
-        session.tell(&(printable(&explainer.why_live(symbol)) + "\n"));
-    }
-
-    let missing = linked.missing.iter().filter(|(name, _)| !options.symbols.allow_undefined.contains(name));
-    let missing: Vec<_> = missing
-        .map(|(name, input)| explainer.undefined(name).note(format!("needed by {}", catalog.inputs[*input])))
-        .collect();
+    let missing = explainer.missing(&linked.missing, &options.symbols.allow_undefined);
     let kinds = kinds_to_generate(session, target, &wanted);
-    let job = Job {
-        session,
-        target,
-        cache,
-        kinds: &kinds,
-        inputs: &linked.summary,
-        has_failed: (!faults.is_empty() || !missing.is_empty()).into(),
-    };
-    let (units, unit_faults) = timeline.phase("compile", || codegen::run(&job, module, &graph, &machine))?;
-    faults.extend(unit_faults);
-    Error::check([explainer.faults(faults), missing].concat())?;
+    let has_failed = (!faults.is_empty() || !missing.is_empty()).into();
+    let job = Job { session, target, cache, kinds: &kinds, inputs: &linked.summary, has_failed };
+    let (units, more_faults) =
+        timeline.phase("compile", || codegen::run(&job, linked.module, &graph, &machine))?;
+    Error::check([explainer.faults([faults, more_faults].concat()), missing].concat())?;
 
-    let mut product = Product::default();
-    product.warnings.extend(
-        context
-            .take_warnings()
-            .iter()
-            .chain(units.iter().flat_map(|unit| &unit.warnings))
-            .map(Diagnostic::new),
-    );
-    timeline.phase("join", || {
-        for (index, &kind) in kinds.iter().enumerate() {
-            let parts = Parts {
-                units: units.iter().map(|unit| &unit.outputs[index][..]).collect(),
-                objects: &objects,
-                exports: &exports,
-                options,
-                toolchains: session.toolchains,
-            };
-            product.outputs.push((kind, join(target, &parts, kind)?));
-        }
-        Ok::<_, Error>(())
-    })?;
+    let outputs = timeline.phase("join", || join(&job, &units, &linked.objects, &linked.exports))?;
+    let warnings =
+        context.take_warnings().into_iter().chain(units.iter().flat_map(|unit| unit.warnings.clone()));
+    let mut product =
+        Product { outputs, warnings: warnings.map(Diagnostic::new).collect(), ..Product::default() };
     if session.inspects_output() {
         timeline.phase("measure", || measure(session, &mut product, &units, &causes, &explainer))?;
     }
     product.outputs.retain(|(kind, _)| wanted.contains(kind));
     product.outputs.sort_by_key(|(kind, _)| wanted.iter().position(|wanted| wanted == kind));
     Ok(product)
+}
+
+/// Chooses the GPU, and links what the roots need into one module.
+fn resolve<'c>(
+    session: &'c Session,
+    inputs: &'c Inputs<'c>,
+    context: &'c Context,
+) -> Result<(Box<dyn Target>, Machine, Linked<'c>)> {
+    let Session { options, llvm, .. } = *session;
+    process::with_memory_limit(memory_for(inputs.objects), || {
+        let mut sources =
+            Sources::new(llvm, context, inputs.objects, inputs.triple, inputs.libraries, &options.code);
+        let hints = sources.open_initial(inputs.export_list)?;
+        let (target, machine) = target::select(llvm, inputs.triple, &options.code, &hints)?;
+        codegen::get_ready(session, &*target);
+        let linked = resolve::link(sources, inputs.export_list, &*target, &machine)?;
+        session.save_temp("1-linked", &linked.module)?;
+        Ok((target, machine, linked))
+    })
+}
+
+/// Does all that needs the whole program, and records its graph.
+fn prepare(
+    session: &Session,
+    linked: &mut Linked,
+    target: &dyn Target,
+    machine: &Machine,
+) -> Result<(Graph, Vec<Fault>)> {
+    let options = session.options;
+    let Linked { module, objects, exports, constructors, destructors, .. } = linked;
+    exports.extend(options.symbols.init_kernel.iter().chain(&options.symbols.fini_kernel).cloned());
+    crash::during("linking ", &linked.summary, || {
+        let structors = Structors { constructors, destructors };
+        let mut faults = legalize::program(module, &structors, objects, target, machine, options)?;
+        optimize::program(module, machine, &options.code, linked.uses_device_library)?;
+        let mut graph = Graph::of(module);
+        faults.extend(validate::program(module, exports, target));
+        names::stabilize(module);
+        graph.take_names(module);
+        session.save_temp("2-prepared", module)?;
+        Ok((graph, faults))
+    })
 }
 
 /// Far more than any valid inputs of this size need while they are read.
@@ -131,14 +121,25 @@ fn kinds_to_generate(session: &Session, target: &dyn Target, wanted: &[Emit]) ->
     default.into_iter().chain(wanted.iter().copied().filter(|&kind| kind != Emit::Cubin)).collect()
 }
 
-fn join(target: &dyn Target, parts: &Parts, kind: Emit) -> Result<Vec<u8>> {
-    match (kind, parts.objects.first()) {
-        (Emit::LlvmIr | Emit::LlvmBc | Emit::Asm, Some(object)) => {
-            Err(format!("cannot emit {kind}: {} is already machine code", object.name).into())
+/// Makes each kind of output from the units' parts of it.
+fn join(
+    job: &Job,
+    units: &[Compiled],
+    objects: &[&Object],
+    exports: &[String],
+) -> Result<Vec<(Emit, Vec<u8>)>> {
+    let Session { options, toolchains, .. } = *job.session;
+    let outputs = job.kinds.iter().enumerate().map(|(index, &kind)| {
+        let units: Vec<_> = units.iter().map(|unit| &unit.outputs[index][..]).collect();
+        match (kind, objects.first()) {
+            (Emit::LlvmIr | Emit::LlvmBc | Emit::Asm, Some(object)) => {
+                Err(format!("cannot emit {kind}: {} is already machine code", object.name).into())
+            }
+            (Emit::LlvmIr | Emit::LlvmBc, None) => Ok((kind, units.concat())),
+            _ => Ok((kind, job.target.join(&Parts { units, objects, exports, options, toolchains }, kind)?)),
         }
-        (Emit::LlvmIr | Emit::LlvmBc, None) => Ok(parts.units.concat()),
-        _ => target.join(parts, kind),
-    }
+    });
+    outputs.collect()
 }
 
 /// Has the vendor's tools read the output, for `--verify`, a cubin, the report and the guards.

@@ -1,6 +1,6 @@
 //! Words a fault for the user, with the chain of references that leads to it.
 
-use crate::diagnostics::{Diagnostic, demangle};
+use crate::diagnostics::{Diagnostic, demangle, printable};
 use crate::ir::fault::Fault;
 use crate::ir::graph::{Graph, Kind};
 use crate::legalize::{math, quad};
@@ -53,7 +53,17 @@ impl Explainer<'_> {
         diagnostic
     }
 
-    pub fn undefined(&self, symbol: &str) -> Diagnostic {
+    /// The symbols that inputs in machine code need, and that nothing defines.
+    pub fn missing(&self, symbols: &[(String, usize)], allowed: &[String]) -> Vec<Diagnostic> {
+        let refused = symbols.iter().filter(|(name, _)| !allowed.contains(name));
+        refused
+            .map(|(name, input)| {
+                self.undefined(name).note(format!("needed by {}", self.catalog.inputs[*input]))
+            })
+            .collect()
+    }
+
+    fn undefined(&self, symbol: &str) -> Diagnostic {
         let name = symbol.trim_start_matches(math::PREFIX);
         let mut diagnostic = Diagnostic::new(format!("undefined symbol `{}`", demangle(name)));
         if name != symbol {
@@ -94,10 +104,11 @@ impl Explainer<'_> {
             let name = &self.graph.nodes[node].source_name;
             name == symbol || (name.starts_with('_') && demangle(name).split('(').next() == Some(symbol))
         };
-        match self.chain_to(None, is_it) {
+        let answer = match self.chain_to(None, is_it) {
             Some(chain) => format!("`{symbol}` is kept by {chain}"),
             None => format!("`{symbol}` is not kept: nothing that is exported refers to it"),
-        }
+        };
+        printable(&answer) + "\n"
     }
 
     /// Such as "kernel `weigh` -> `scoring::apply` (libscoring.rlib, src/lib.rs:41)".
