@@ -3,7 +3,7 @@
 
 use super::math::{at_least_float, pure_call};
 use super::per_lane;
-use crate::llvm::{Builder, Cast, Instruction, Module, Opcode, Type, TypeKind, Value};
+use crate::llvm::{BinaryOp, Builder, Cast, Instruction, Module, Opcode, Type, TypeKind, Value};
 
 enum Routine {
     /// Its operands and result have one float type.
@@ -30,10 +30,7 @@ fn routine_for(instruction: Instruction<'_>) -> Option<Routine> {
         Opcode::FloatToSigned | Opcode::FloatToUnsigned if is_wide(instruction.ty()) => {
             Routine::ToWide { is_signed: opcode == Opcode::FloatToSigned }
         }
-        Opcode::Call
-            if instruction.ty().scalar().is_float()
-                || instruction.ty().scalar().integer_bits() == Some(128) =>
-        {
+        Opcode::Call if instruction.ty().scalar().is_float() || is_wide(instruction.ty()) => {
             match instruction.as_call()?.intrinsic()?.split('.').next()? {
                 "powi" => Routine::OnFloats("power"),
                 "fptosi" => Routine::ToWide { is_signed: true },
@@ -78,7 +75,23 @@ pub fn lower<'m>(module: &'m Module, instruction: Instruction<'m>) {
         }),
         Routine::ToWide { is_signed } => {
             let real = builder.cast(Cast::FloatExtend, lane[0], context.double_type());
-            builder.resize(call(format!("to_{}", sign(is_signed)), wide, &[real]), to, is_signed)
+            let mut whole = call(format!("to_{}", sign(is_signed)), wide, &[real]);
+            // Saturating to a narrower type takes a second clamp.
+            if let Some(bits) = to.integer_bits().filter(|&bits| bits < 128) {
+                let ones = builder.resize(context.integer_type(1).integer(1), wide, true);
+                let most = builder.binary(
+                    BinaryOp::ShiftRight,
+                    ones,
+                    wide.integer((128 - bits + u32::from(is_signed)).into()),
+                );
+                let least = builder.binary(BinaryOp::Xor, most, ones);
+                let clamps =
+                    if is_signed { vec![("smin", most), ("smax", least)] } else { vec![("umin", most)] };
+                for (how, limit) in clamps {
+                    whole = **builder.call_named(module, &format!("llvm.{how}.i128"), wide, &[whole, limit]);
+                }
+            }
+            builder.resize(whole, to, is_signed)
         }
     });
     instruction.replace_with(result);

@@ -39,6 +39,13 @@ impl Context {
         unsafe { Attribute::wrap(llvm!(LLVMCreateEnumAttribute(self.raw(), kind, value))) }
     }
 
+    pub fn type_attribute<'m>(&'m self, name: &str, ty: Type<'m>) -> Attribute<'m> {
+        let kind = kind_number(name);
+        assert!(kind != 0, "LLVM has no attribute `{name}`");
+        // SAFETY: the kind exists.
+        unsafe { Attribute::wrap(llvm!(LLVMCreateTypeAttribute(self.raw(), kind, ty.raw()))) }
+    }
+
     pub fn string_attribute(&self, key: &str, value: &str) -> Attribute<'_> {
         let [(key, key_length), (value, value_length)] =
             [key, value].map(|text| (text.as_ptr().cast(), text.len() as u32));

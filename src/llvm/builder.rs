@@ -4,7 +4,7 @@ use super::call::{FromRaw, IntoRaw, array, sys};
 use super::{Call, Context, Function, Instruction, Module, Opcode, Ordering, Type, Value};
 
 mirrored_enum! {
-    BinaryOp: LLVMOpcode { Multiply = LLVMMul, FloatSubtract = LLVMFSub, Or = LLVMOr, ShiftRight = LLVMLShr }
+    BinaryOp: LLVMOpcode { Multiply = LLVMMul, FloatSubtract = LLVMFSub, Or = LLVMOr, Xor = LLVMXor, ShiftRight = LLVMLShr }
 }
 
 mirrored_enum! {

@@ -252,7 +252,8 @@ impl<'m> Function<'m> {
         calls.filter(|call| call.callee() == **self).collect()
     }
 
-    /// Moves the body and its debug info to `other`, an empty function with the same parameters.
+    /// Moves the body and its debug info to `other`, an empty function. The parameters that are
+    /// used must have the same types in both.
     pub fn move_body_to(self, other: Self) {
         assert!(other.is_declaration() && self.parameter_count() == other.parameter_count());
         for block in self.blocks() {
@@ -262,7 +263,11 @@ impl<'m> Function<'m> {
                 llvm!(LLVMAppendExistingBasicBlock(other.raw(), block.raw()));
             }
         }
-        for (old, new) in self.parameters().zip(other.parameters()) {
+        for (old, new) in self
+            .parameters()
+            .zip(other.parameters())
+            .filter(|(old, new)| old.is_used() || old.ty() == new.ty())
+        {
             old.replace_uses(new);
         }
         self.move_debug_info_to(*other);

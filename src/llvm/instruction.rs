@@ -36,6 +36,7 @@ mirrored_enum! {
         FloatExtend = LLVMFPExt,
         PointerToInteger = LLVMPtrToInt,
         AddressSpaceCast = LLVMAddrSpaceCast,
+        ExtractField = LLVMExtractValue,
         Phi = LLVMPHI,
         Select = LLVMSelect,
         Call = LLVMCall,
@@ -266,6 +267,16 @@ impl<'m> Instruction<'m> {
         assert!(self.opcode() == Opcode::FloatCompare);
         // SAFETY: just checked.
         unsafe { llvm!(LLVMGetFCmpPredicate(self.raw()) as u32) }
+    }
+
+    /// The field that it takes from an aggregate, if it goes just one level in.
+    pub fn extracted_field(self) -> Option<u32> {
+        // SAFETY: it is an extraction, with one index.
+        unsafe {
+            let is_direct =
+                self.opcode() == Opcode::ExtractField && llvm!(LLVMGetNumIndices(self.raw())) == 1;
+            is_direct.then(|| *llvm!(LLVMGetIndices(self.raw())))
+        }
     }
 
     /// The block that a phi's operand comes from.

@@ -73,10 +73,9 @@ impl Llvm {
                 }
             }
         }
-        if arguments.is_empty() {
-            return;
-        }
-        let program = std::iter::once("ptx-link").chain(arguments.iter().map(String::as_str));
+        // NVPTX would otherwise convert wider integers to floats with library calls, which it cannot make.
+        let program = ["ptx-link", "-expand-fp-convert-bits=128"].into_iter();
+        let program = program.chain(arguments.iter().map(String::as_str));
         let pointers: Vec<_> = program.map(|text| c_string(text).into_raw().cast_const()).collect();
         // SAFETY: the strings are leaked, since LLVM's options may keep pointers into them.
         unsafe {

@@ -137,8 +137,27 @@ fn repaired_ir_computes_what_it_says() {
     writes(&["cases/relative-table/a.ll"], "name", b"y");
     writes(&["cases/mixed-calling-convention/a.ll", "cases/mixed-calling-convention/b.ll"], "apply", &[0; 4]);
     writes(&["run/spellings.ll", "run/spellings-callee.ll"], "pass_struct", &[3, 0, 0, 0, 7, 0, 0, 0]);
+    let clamped = [(1i128 << 99) - 1, -(1 << 99), (1 << 100) - 1].map(i128::to_le_bytes).concat();
+    writes(&["run/spellings.ll", "run/spellings-callee.ll"], "saturate", &clamped);
     let parts = [-2.0f32, -0.75, 0.0, 3.0, 1.0].map(f32::to_le_bytes).concat();
     writes(&["run/spellings.ll", "run/spellings-callee.ll"], "split_reals", &parts);
+}
+
+#[test]
+fn a_parameter_that_is_read_in_place_keeps_its_values() {
+    let sandbox = Sandbox::new();
+    let source = repository("fixtures/cases/struct-parameter/input.rs");
+    Rust::DEFAULT.rustc(&source, "sm_70", &sandbox.path("out"), &["--emit=llvm-ir"]).arg("-O").succeeds();
+    // This launches it with the record as the parameter.
+    let launch = "define void @launch(ptr %p) {\n%i = load i8, ptr %p\n%at = zext i8 %i to i64\n\
+        call void @look_up(ptr byval([65 x i32]) align 4 %p, i64 %at, ptr %p)\nret void\n}";
+    cpu::retarget(&(sandbox.text("out") + launch), &sandbox.path("linked.so"));
+    let records = cpu::records(200);
+    let results = cpu::run(&sandbox.path("linked.so"), "launch", &records);
+    let word = |record: &[u8], at: usize| u32::from_le_bytes(*record[at * 4..].first_chunk().unwrap());
+    for (record, result) in records.chunks(RECORD_BYTES).zip(results.chunks(RECORD_BYTES)) {
+        assert_eq!(word(result, 0), word(record, usize::from(record[0] & 63)) ^ word(record, 64));
+    }
 }
 
 #[test]

@@ -126,13 +126,16 @@ fn check(seed: u64) {
         *archive.map_or(&mut objects, |archive| &mut archives[archive]) += &format!(" m{number}.o");
     }
     let mut script = String::new();
-    for number in 0..program.modules.len() {
+    for (number, (_, archive)) in program.modules.iter().enumerate() {
+        let assembler = if archive.is_some() { "llvm-as-22 -" } else { "cat" };
         script += &format!(
-            "llvm-as-22 gpu/m{number}.ll -o gpu/m{number}.o; llvm-as-22 cpu/m{number}.ll -o cpu/m{number}.o\n"
+            "{assembler} <gpu/m{number}.ll >gpu/m{number}.o; llvm-as-22 cpu/m{number}.ll -o cpu/m{number}.o\n"
         );
     }
     for (number, members) in archives.iter().enumerate().filter(|(_, members)| !members.is_empty()) {
-        script += &format!("for side in gpu cpu; do (cd $side; llvm-ar-22 rc {number}.a {members}); done\n");
+        script += &format!(
+            "(cd gpu; llvm-ar-22 rc {number}.a {members}); (cd cpu; llvm-ar-22 rcS {number}.a {members})\n"
+        );
         objects += &format!(" {number}.a");
     }
     script += &format!("cd cpu; ld.lld-22 --lto-O0 --threads=1 -shared -Bsymbolic {objects} -o plain.so");
