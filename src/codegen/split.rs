@@ -52,6 +52,7 @@ enum Group<'a> {
 /// Whether the program has something that only one unit could hold, and any unit might need.
 pub fn is_indivisible(module: &Module, graph: &Graph) -> bool {
     module.has_inline_assembly()
+        || module.variables().any(|variable| variable.name().starts_with("llvm."))
         || !module.named_metadata("llvm.printf.fmts").is_empty()
         || graph
             .nodes

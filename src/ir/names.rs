@@ -9,7 +9,8 @@ const COUNTER: &str = "$n";
 
 /// Renames the private symbols. Those with one stem are numbered in the module's order.
 pub fn stabilize(module: &Module) {
-    let private: Vec<_> = module.globals().filter(|global| global.is_local()).collect();
+    let private: Vec<_> =
+        module.globals().filter(|global| global.is_local() && !global.name().starts_with("llvm.")).collect();
     let stems: Vec<_> = private.iter().map(|&global| stem(global)).collect();
     private.iter().for_each(|global| global.set_name(""));
     let mut counts = FxHashMap::<&str, usize>::default();

@@ -8,6 +8,7 @@ mod constructors;
 pub mod conventions;
 mod convergence;
 pub mod float_modes;
+mod generic_pointers;
 pub mod math;
 mod memory_spaces;
 pub mod quad;

@@ -5,6 +5,7 @@
 
 mod layouts;
 mod libraries;
+mod lists;
 mod merge;
 mod needs;
 mod roots;

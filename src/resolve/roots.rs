@@ -1,15 +1,14 @@
 //! What the host must see, and what must run before and after the kernels.
 
+use super::lists::Lists;
 use super::needs::Needs;
 use super::sources::Code;
 use super::symbols::{Definition, Strength, is_shared_definition};
 use crate::diagnostics::{Diagnostic, Error, Result, demangle, nearest};
 use crate::input::ExportList;
 use crate::ir::{names, space};
-use crate::llvm::{Global, Linkage, Module, Value, Variable, Visibility, crash};
+use crate::llvm::{Global, Linkage, Module, Visibility, crash};
 use std::collections::BTreeSet;
-
-const DEFAULT_PRIORITY: u64 = 65535;
 
 #[derive(Default)]
 pub struct Roots {
@@ -108,10 +107,7 @@ impl<'m> Finder<'_, 'm, '_> {
         let sources = self.needs.sources;
         let Some(object) = sources.objects.get(source) else {
             // A library keeps nothing alive by itself.
-            let variables = sources.module(source).into_iter().flat_map(Module::variables);
-            return variables
-                .filter(|list| list.linkage() == Linkage::Appending)
-                .for_each(|list| list.erase());
+            return drop(sources.module(source).map(Lists::take));
         };
         let (takes_kernels, takes_variables) =
             (!object.is_member || !self.has_list, !object.is_member && !self.has_list);
@@ -146,7 +142,8 @@ impl<'m> Finder<'_, 'm, '_> {
                         None => takes_kernels && global.base_object().is_some_and(Global::is_kernel),
                     };
                     if is_root {
-                        self.export_global(module, global, source);
+                        let name = self.external_name(module, global, source);
+                        self.export(&name, source);
                     }
                 }
             }
@@ -168,17 +165,12 @@ impl<'m> Finder<'_, 'm, '_> {
         }
     }
 
-    fn export_global(&mut self, module: &Module, global: Global<'m>, source: usize) {
-        let name = if global.is_local() {
-            self.publish(module, global, source, &global.name())
-        } else {
-            global.name()
-        };
-        self.export(&name, source);
-    }
-
-    /// Makes a private definition external, under `name` or the nearest that is free and spellable.
-    fn publish(&mut self, module: &Module, global: Global<'m>, source: usize, name: &str) -> String {
+    /// A private definition is first made external, under its name or the nearest that is free and spellable.
+    fn external_name(&mut self, module: &Module, global: Global<'m>, source: usize) -> String {
+        let name = &global.name();
+        if !global.is_local() {
+            return name.clone();
+        }
         let stem = if self.needs.target.objection_to_name(name).is_some() || name.is_empty() {
             names::spellable(name)
         } else {
@@ -199,90 +191,27 @@ impl<'m> Finder<'_, 'm, '_> {
         name
     }
 
-    /// Reads and removes `llvm.used` and its kin, which would otherwise drag all they list along.
     fn take_lists(&mut self, module: &'m Module, source: usize) {
-        let (mut used, mut tables) = (Vec::new(), Vec::new());
-        for list in module.variables().collect::<Vec<_>>() {
-            let name = list.name();
-            let section = list.section();
-            if name == "llvm.used" || name == "llvm.compiler.used" {
-                used.extend(entries(list).filter_map(|entry| entry.base_pointer().as_global()));
-            } else if name == "llvm.global_ctors" || name == "llvm.global_dtors" {
-                for entry in entries(list) {
-                    let [priority, function, key] = [0, 1, 2].map(|index| entry.elements().nth(index));
-                    // An entry goes with the variable that it initialises, if that has lost to another.
-                    let key = key
-                        .and_then(|key| key.base_pointer().as_global())
-                        .filter(|&key| is_shared_definition(key));
-                    if key.is_none_or(|key| {
-                        self.needs
-                            .table
-                            .winners
-                            .get(&key.name())
-                            .is_some_and(|winner| winner.global == Some(key))
-                    }) {
-                        self.add_structor(
-                            module,
-                            name.ends_with("ctors"),
-                            priority.and_then(Value::as_integer),
-                            function,
-                            source,
-                        );
-                    }
-                }
-            } else if let Some(suffix) =
-                section.strip_prefix(".init_array").or(section.strip_prefix(".fini_array"))
-            {
-                for function in list.references().addresses {
-                    self.add_structor(
-                        module,
-                        section.starts_with(".init"),
-                        suffix.trim_start_matches('.').parse().ok(),
-                        Some(*function),
-                        source,
-                    );
-                }
-                continue;
-            }
-            tables.extend(name.starts_with("llvm.").then_some(list));
-        }
-        for global in
-            used.into_iter().filter(|global| !global.is_declaration() && global.as_variable().is_some())
-        {
-            let section = global.section();
-            let is_data = global.address_space() != space::SHARED
-                && !["llvm.", ".llvm", ".init_array", ".fini_array", ".shared", ".debug"]
-                    .iter()
-                    .any(|prefix| section.starts_with(prefix));
-            if is_data && !global.name().starts_with("llvm.") {
-                self.export_global(module, global, source);
+        let lists = Lists::take(module);
+        for structor in lists.structors {
+            // One that initialises a variable goes with it, if that has lost to another.
+            let wins = |key: Global<'m>| {
+                self.needs.table.winners.get(&key.name()).is_some_and(|winner| winner.global == Some(key))
+            };
+            if structor.key.filter(|&key| is_shared_definition(key)).is_none_or(wins) {
+                let name = self.external_name(module, structor.function, source);
+                self.needs.need(&name, source);
+                let list = if structor.is_constructor {
+                    &mut self.roots.constructors
+                } else {
+                    &mut self.roots.destructors
+                };
+                list.push((structor.priority, source, name));
             }
         }
-        tables.into_iter().for_each(|table| table.erase());
+        for variable in lists.used.into_iter().filter(|&variable| !is_shared_memory(variable)) {
+            let name = self.external_name(module, variable, source);
+            self.export(&name, source);
+        }
     }
-
-    fn add_structor(
-        &mut self,
-        module: &Module,
-        is_constructor: bool,
-        priority: Option<u64>,
-        function: Option<Value<'m>>,
-        source: usize,
-    ) {
-        let Some(function) = function.and_then(|function| function.base_pointer().as_global()) else {
-            return;
-        };
-        let name = if function.is_local() {
-            self.publish(module, function, source, &function.name())
-        } else {
-            function.name()
-        };
-        self.needs.need(&name, source);
-        let list = if is_constructor { &mut self.roots.constructors } else { &mut self.roots.destructors };
-        list.push((priority.unwrap_or(DEFAULT_PRIORITY), source, name));
-    }
-}
-
-fn entries(list: Variable<'_>) -> impl Iterator<Item = Value<'_>> {
-    list.initializer().into_iter().flat_map(Value::elements)
 }

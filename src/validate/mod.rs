@@ -101,7 +101,7 @@ fn declaration_fault(
             Fault::new(format!("`{name}` is an intrinsic for {vendor} GPUs, but the target is an {own} one"))
         }
         (Some(function), _) if function.is_intrinsic() => return None,
-        _ if name.starts_with("llvm.") => {
+        (Some(_), _) if name.starts_with("llvm.") => {
             Fault::new(format!("`{name}` is not an intrinsic that this LLVM knows"))
         }
         _ if global.visibility() != Visibility::Default
