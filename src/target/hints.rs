@@ -1,0 +1,51 @@
+//! What the inputs were compiled for, which fills in for options that are not given.
+
+use super::amdgpu;
+use crate::input::elf::Compiled;
+use crate::llvm::{Attributed, Module};
+
+#[derive(Default)]
+pub struct Hints {
+    kernel_cpus: Vec<String>,
+    other_cpus: Vec<String>,
+    pub(super) features: Vec<String>,
+    pub(super) code_object_version: Option<u64>,
+}
+
+fn add(list: &mut Vec<String>, item: &str) {
+    if !item.is_empty() && !list.iter().any(|known| known == item) {
+        list.push(item.to_owned());
+    }
+}
+
+impl Hints {
+    pub fn add_module(&mut self, module: &Module) {
+        self.code_object_version = self.code_object_version.or_else(|| amdgpu::code_object_version(module));
+        let mut last_features = String::new();
+        for function in module.definitions() {
+            // Libraries have functions for every GPU, which name features but no CPU.
+            let cpu = function.text_attribute("target-cpu").unwrap_or_default();
+            add(if function.is_kernel() { &mut self.kernel_cpus } else { &mut self.other_cpus }, &cpu);
+            let features = function
+                .text_attribute("target-features")
+                .filter(|_| function.is_kernel() || !cpu.is_empty());
+            if let Some(features) = features.filter(|features| *features != last_features) {
+                features.split(',').for_each(|feature| add(&mut self.features, feature));
+                last_features = features;
+            }
+        }
+    }
+
+    pub fn add_object(&mut self, object: &Compiled) {
+        self.code_object_version.get_or_insert(object.code_object_version);
+        add(&mut self.kernel_cpus, object.cpu.as_deref().unwrap_or(""));
+        for kernel in &object.kernels {
+            add(&mut self.features, &format!("+wavefrontsize{}", kernel.number(".wavefront_size")));
+        }
+    }
+
+    /// The kernels' CPUs, or other functions' if no kernel names one.
+    pub(super) fn cpus(&self) -> &[String] {
+        if self.kernel_cpus.is_empty() { &self.other_cpus } else { &self.kernel_cpus }
+    }
+}

@@ -1,0 +1,180 @@
+//! Copies, moves and fills memory with the widest accesses that alignment allows.
+//!
+//! The back end goes a byte at a time from 128 bytes on. Short runs become straight-line code, in
+//! which stack slots can dissolve into registers; the rest become loops.
+
+use super::copy_loops::{self, Loop, Operation, WIDEST};
+use crate::ir::{self, space};
+use crate::llvm::{Attributed, BinaryOp, Builder, Call, Module, Opcode, Position, Type, Value};
+use std::collections::BTreeSet;
+
+/// Longer runs, and runs that would take more accesses, become loops.
+const LONGEST_STRAIGHT: u64 = 512;
+const MOST_STRAIGHT_ACCESSES: u64 = 128;
+/// A load cannot pass an earlier store, so this many are issued together to overlap their waits.
+const LOADS_IN_FLIGHT: usize = 4;
+/// A straight-line move holds all of its bytes in registers at once.
+const LONGEST_STRAIGHT_MOVE: u64 = 128;
+
+/// Aligns stack slots and private statics, so that copies to and from them can be wide.
+pub fn raise_alignments(module: &Module) {
+    let Some(layout) = module.layout() else { return };
+    let wanted = |ty| 1 << layout.size(ty).clamp(1, WIDEST.into()).ilog2();
+    for block in module.functions().filter_map(|function| function.entry_block()) {
+        for (slot, ty) in block.instructions().filter_map(|slot| Some((slot, slot.allocated_type()?))) {
+            slot.set_alignment(slot.alignment().max(wanted(ty)));
+        }
+    }
+    for variable in
+        module.variables().filter(|variable| variable.is_local() && variable.address_space() <= space::GLOBAL)
+    {
+        let ty = variable.content_type();
+        variable.set_alignment(variable.alignment().max(layout.alignment(ty)).max(wanted(ty)));
+    }
+}
+
+/// Returns whether there was anything to rewrite.
+pub fn widen(module: &mut Module) -> Result<bool, String> {
+    let mut loops = BTreeSet::new();
+    let mut changed = false;
+    for (prefix, operation) in [
+        ("llvm.memcpy.", Operation::Copy),
+        ("llvm.memmove.", Operation::Move),
+        ("llvm.memset.", Operation::Fill),
+    ] {
+        let intrinsics: Vec<_> = module
+            .functions()
+            .filter(|function| function.is_intrinsic() && function.name().starts_with(prefix))
+            .collect();
+        for call in intrinsics
+            .into_iter()
+            .filter(|function| !function.name().contains("atomic"))
+            .flat_map(|function| function.calls())
+        {
+            let is_volatile = !call.operand(3).is_zero();
+            if !is_volatile {
+                loops.extend(Run::of(call, operation).rewrite(module));
+                call.erase();
+                changed = true;
+            }
+        }
+    }
+    if !loops.is_empty() {
+        ir::supply(module, &copy_loops::definitions(&loops))?;
+    }
+    Ok(changed)
+}
+
+/// One call of a memory intrinsic.
+struct Run<'m> {
+    call: Call<'m>,
+    operation: Operation,
+    to: Value<'m>,
+    /// A pointer, or the byte to fill with.
+    from: Value<'m>,
+    length: Value<'m>,
+    to_alignment: u32,
+    from_alignment: u32,
+}
+
+impl<'m> Run<'m> {
+    fn of(call: Call<'m>, operation: Operation) -> Self {
+        let alignment = |index| {
+            call.attribute(Position::Parameter(index), "align")
+                .and_then(|attribute| attribute.number())
+                .map_or(1, |bytes| bytes.min(WIDEST.into()) as u32)
+        };
+        let from_alignment = alignment(if operation == Operation::Fill { 0 } else { 1 });
+        Self {
+            call,
+            operation,
+            to: call.operand(0),
+            from: call.operand(1),
+            length: call.operand(2),
+            to_alignment: alignment(0),
+            from_alignment,
+        }
+    }
+
+    /// Builds the replacement, and returns the loop that it calls, if any.
+    fn rewrite(&self, module: &'m Module) -> Option<Loop> {
+        let builder = Builder::before(module, *self.call);
+        let context = module.context();
+        let narrowest = self.to_alignment.min(self.from_alignment);
+        let is_small = self.call.function().has("optsize");
+        let longest = if self.operation == Operation::Move || is_small {
+            LONGEST_STRAIGHT_MOVE
+        } else {
+            LONGEST_STRAIGHT
+        };
+        let known = self.length.as_integer();
+        if let Some(length) = known
+            .filter(|&length| length <= longest && length / u64::from(narrowest) <= MOST_STRAIGHT_ACCESSES)
+        {
+            self.straight(&builder, length);
+            return None;
+        }
+        let is_on_stack =
+            [self.to, self.from].iter().any(|pointer| pointer.base_pointer().operation() == Opcode::Alloca);
+        let routine = Loop {
+            operation: self.operation,
+            width: narrowest,
+            probes_alignment: narrowest < 4 && !is_on_stack && !is_small,
+            is_on_stack,
+        };
+        let generic = |value: Value<'m>| {
+            if value.ty().address_space().is_some() {
+                builder.pointer_cast(value, context.pointer_type(space::GENERIC))
+            } else {
+                value
+            }
+        };
+        let arguments = [
+            generic(self.to),
+            generic(self.from),
+            builder.resize(self.length, context.integer_type(64), false),
+        ];
+        builder.call_named(module, &routine.name(), context.void_type(), &arguments);
+        Some(routine)
+    }
+
+    /// Each side is accessed as widely as its own alignment allows.
+    fn straight(&self, builder: &Builder<'m>, length: u64) {
+        let widest = u64::from(self.to_alignment.max(self.from_alignment));
+        let mut pending = Vec::new();
+        let mut offset = 0;
+        while offset < length {
+            let width = 1 << (length - offset).min(widest).ilog2();
+            let ty = piece_type(builder, width);
+            let value = match self.operation {
+                Operation::Fill => repeated(builder, self.from, ty),
+                _ => *builder.load(ty, builder.offset(self.from, offset), self.from_alignment.min(width)),
+            };
+            pending.push((value, offset, width));
+            offset += u64::from(width);
+            if offset == length || (self.operation != Operation::Move && pending.len() == LOADS_IN_FLIGHT) {
+                for (value, offset, width) in pending.drain(..) {
+                    builder.store(value, builder.offset(self.to, offset), self.to_alignment.min(width));
+                }
+            }
+        }
+    }
+}
+
+fn piece_type<'m>(builder: &Builder<'m>, width: u32) -> Type<'m> {
+    if width == WIDEST {
+        builder.context.integer_type(32).vector(4)
+    } else {
+        builder.context.integer_type(width * 8)
+    }
+}
+
+/// A value of type `ty` whose every byte is `byte`.
+fn repeated<'m>(builder: &Builder<'m>, byte: Value<'m>, ty: Type<'m>) -> Value<'m> {
+    let lane_type = ty.scalar();
+    let ones = lane_type.integer((u64::MAX / 0xff) >> (64 - lane_type.integer_bits().unwrap_or(64)));
+    let lane = builder.binary(BinaryOp::Multiply, builder.resize(byte, lane_type, false), ones);
+    ty.lanes().map_or(lane, |lanes| {
+        (0..lanes).fold(ty.poison(), |vector, index| builder.insert_lane(vector, lane, index))
+    })
+}

@@ -1,0 +1,57 @@
+//! The limits on memory that the driver would enforce only when it loads the PTX.
+
+use crate::diagnostics::demangle;
+use crate::ir::{fault::Fault, graph::Graph, kernel, space};
+use crate::llvm::Module;
+
+const CONSTANT_BYTES: u64 = 64 << 10;
+const PARAMETER_BYTES: u64 = 32764;
+/// ptxas has this limit for every GPU. More must be launch-sized.
+const STATIC_SHARED_BYTES: u64 = 48 << 10;
+
+pub fn exceeded(module: &Module, cpu: &str) -> Vec<Fault> {
+    let Some(layout) = module.layout() else { return Vec::new() };
+    let total = |space| kernel::bytes_in_space(&layout, module.variables(), space);
+    let mut faults = Vec::new();
+    if total(space::CONSTANT) > CONSTANT_BYTES {
+        let message = format!(
+            "the statics in constant memory take {} bytes, but {cpu} has {CONSTANT_BYTES}",
+            total(space::CONSTANT)
+        );
+        let largest = module
+            .variables()
+            .filter(|variable| variable.address_space() == space::CONSTANT)
+            .max_by_key(|variable| layout.size(variable.content_type()));
+        faults.push(Fault {
+            symbol: largest.map(|variable| variable.name()),
+            ..Fault::new(message).help("keep large tables in global memory")
+        });
+    }
+    let graph = (total(space::SHARED) > STATIC_SHARED_BYTES).then(|| Graph::of(module));
+    for function in module.definitions().filter(|function| function.is_kernel()) {
+        let shared = graph.as_ref().map_or(0, |graph| {
+            kernel::bytes_in_space(&layout, kernel::variables(module, graph, function), space::SHARED)
+        });
+        let limits = [
+            (
+                "parameters",
+                kernel::parameter_bytes(&layout, function),
+                PARAMETER_BYTES,
+                "pass a pointer instead",
+            ),
+            ("static shared memory", shared, STATIC_SHARED_BYTES, "use launch-sized shared memory for more"),
+        ];
+        for (what, used, limit, help) in limits.into_iter().filter(|(_, used, limit, _)| used > limit) {
+            let message = format!(
+                "kernel `{}` has {used} bytes of {what}, but {cpu} allows {limit}",
+                demangle(&function.name())
+            );
+            faults.push(Fault::new(message).help(help).of(function.name()));
+        }
+    }
+    faults.extend(module.aliases().map(|alias| {
+        Fault::new(format!("`{}` is a second name for a static, which PTX cannot express", alias.name()))
+            .of(alias.name())
+    }));
+    faults
+}

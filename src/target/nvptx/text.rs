@@ -1,0 +1,148 @@
+//! Splits the PTX that LLVM writes into its top-level items.
+
+use crate::ir::names::is_identifier_character;
+use crate::options::PtxVersion;
+
+/// Ends each private name in a unit. Joining replaces it with the unit's number.
+pub const UNIT_MARK: &str = "$unit$";
+/// Ends the name of a stand-in for a static that is defined later.
+pub const FORWARD_SUFFIX: &str = "$forward$";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Prototype,
+    Function,
+    Variable,
+    /// A `.file` directive.
+    File,
+    /// A DWARF section.
+    Section,
+    /// Inline assembly outside any function.
+    Verbatim,
+}
+
+#[derive(Clone, Copy)]
+pub struct Item<'a> {
+    pub kind: Kind,
+    pub name: &'a str,
+    pub text: &'a str,
+}
+
+impl<'a> Item<'a> {
+    pub fn is_external(&self) -> bool {
+        self.text.starts_with(".extern")
+    }
+
+    /// The text without its linkage directive.
+    pub fn unlinked(&self) -> &'a str {
+        let rest = [".extern", ".visible", ".weak", ".common"]
+            .iter()
+            .find_map(|linkage| self.text.strip_prefix(linkage));
+        rest.unwrap_or(self.text).trim_start()
+    }
+
+    /// A definition without its linkage, and without its body or initial value.
+    pub fn declarator(&self) -> &'a str {
+        let text = self.unlinked();
+        let end = match self.kind {
+            // A kernel's bounds follow its parameters, and may not be declared.
+            Kind::Function if text.starts_with(".entry") => text.find(')').map(|at| at + 1),
+            Kind::Function => text.find('{').map(|at| text[..at].find("//").unwrap_or(at)),
+            _ => text.find(['=', ';']),
+        };
+        text[..end.unwrap_or(text.len())].trim_end()
+    }
+}
+
+pub struct Unit<'a> {
+    pub version: PtxVersion,
+    /// What follows `.target`.
+    pub target: &'a str,
+    pub address_size: &'a str,
+    pub items: Vec<Item<'a>>,
+}
+
+impl<'a> Unit<'a> {
+    pub fn parse(ptx: &'a str) -> Result<Self, String> {
+        let mut unit = Self { version: PtxVersion(0), target: "", address_size: "", items: Vec::new() };
+        let mut rest = ptx.trim_start();
+        while !rest.is_empty() {
+            let line = rest.lines().next().unwrap_or(rest);
+            let (directive, value) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+            let mut length = line.len();
+            let mut push = |kind, name, length| unit.items.push(Item { kind, name, text: &rest[..length] });
+            match directive {
+                "//" if value.starts_with("Start of file scope inline assembly") => {
+                    length = rest
+                        .find("// End of file scope inline assembly")
+                        .ok_or("inline assembly does not end")?;
+                    push(Kind::Verbatim, "", length);
+                }
+                _ if directive.starts_with("//") => {}
+                ".version" => unit.version = value.trim().parse()?,
+                ".target" => unit.target = value.trim(),
+                ".address_size" => unit.address_size = value.trim(),
+                ".file" => push(Kind::File, "", length),
+                _ => {
+                    let (kind, name);
+                    (kind, name, length) =
+                        item(rest).ok_or_else(|| format!("cannot read the generated PTX at `{line}`"))?;
+                    push(kind, name, length);
+                }
+            }
+            rest = rest[length..].trim_start();
+        }
+        Ok(unit)
+    }
+}
+
+/// The kind, name and length of the item that `text` starts with.
+fn item(text: &str) -> Option<(Kind, &str, usize)> {
+    let head = &text[..text.find([';', '{', '='])?];
+    if head.starts_with(".section") {
+        return Some((Kind::Section, "", block_end(text, head.len())?));
+    }
+    let mut words = head.split(|c: char| c.is_whitespace() || c == '(');
+    if words.clone().take(2).any(|word| word == ".func" || word == ".entry") {
+        let after = head.split_once(".func").or_else(|| head.split_once(".entry"))?.1.trim_start();
+        let named = if after.starts_with('(') { after.split_once(')')?.1 } else { after };
+        let name = identifiers(named).next()?;
+        // `.pragma "…";` may stand between the parameters and the body.
+        let has_body = text[head.len()..].starts_with('{') || head.contains(".pragma");
+        return Some(if has_body {
+            (Kind::Function, name, block_end(text, text.find('{')?)?)
+        } else {
+            (Kind::Prototype, name, head.len() + 1)
+        });
+    }
+    let name = identifiers(words.rfind(|word| !word.is_empty())?).next()?;
+    Some((Kind::Variable, name, text.find(';')? + 1))
+}
+
+/// Where the block that opens at `start` ends.
+fn block_end(text: &str, start: usize) -> Option<usize> {
+    let (mut depth, mut at) = (0usize, start);
+    loop {
+        at += text.as_bytes().get(at..)?.iter().position(|byte| matches!(byte, b'{' | b'}' | b'/' | b'"'))?;
+        let rest = &text[at..];
+        at += match rest.as_bytes() {
+            [b'/', b'/', ..] => rest.find('\n')?,
+            [b'/', b'*', ..] => rest.find("*/")? + 2,
+            [b'"', ..] => rest[1..].find(['"', '\n'])? + 2,
+            [b'{', ..] => {
+                depth += 1;
+                1
+            }
+            [b'}', ..] if depth <= 1 => return Some(at + 1),
+            [b'}', ..] => {
+                depth -= 1;
+                1
+            }
+            _ => 1,
+        };
+    }
+}
+
+pub fn identifiers(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c| !is_identifier_character(c)).filter(|word| word.starts_with(|c: char| !c.is_ascii_digit()))
+}

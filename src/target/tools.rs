@@ -1,0 +1,176 @@
+//! Where the vendors' programs and device libraries are.
+
+use crate::diagnostics::{Diagnostic, Result};
+use crate::host::{self, directories_in};
+use crate::llvm::Toolchains;
+use crate::options::Tools;
+use serde::{Deserialize, Serialize};
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Tool {
+    Lld,
+    Ptxas,
+    Libdevice,
+    Ocml,
+    Ockl,
+    OpenCl,
+}
+
+pub struct Found {
+    pub path: PathBuf,
+    /// Why this one.
+    pub reason: String,
+}
+
+type Places<'a> = Box<dyn Iterator<Item = (PathBuf, String)> + 'a>;
+
+impl Tool {
+    pub const LIBRARIES: [Self; 4] = [Self::Libdevice, Self::Ocml, Self::Ockl, Self::OpenCl];
+
+    pub fn file_name(self) -> &'static str {
+        match self {
+            Self::Lld => "ld.lld",
+            Self::Ptxas => "ptxas",
+            Self::Libdevice => "libdevice.10.bc",
+            Self::Ocml => "ocml.bc",
+            Self::Ockl => "ockl.bc",
+            Self::OpenCl => "opencl.bc",
+        }
+    }
+
+    pub fn flag(self) -> &'static str {
+        match self {
+            Self::Lld => "--lld",
+            Self::Ptxas => "--ptxas",
+            Self::Libdevice => "--libdevice",
+            _ => "--rocm-device-libs",
+        }
+    }
+
+    pub fn install_help(self) -> String {
+        let (package, variable) = match self {
+            Self::Lld => ("a rustup toolchain, which has rust-lld, or the package lld", "PATH"),
+            Self::Ptxas => {
+                ("the CUDA toolkit (nvidia-cuda-toolkit; conda-forge's cuda-nvcc-tools)", "CUDA_PATH")
+            }
+            Self::Libdevice => (
+                "libdevice with the CUDA toolkit (nvidia-cuda-toolkit; conda-forge's cuda-nvvm-impl)",
+                "CUDA_PATH",
+            ),
+            _ => ("the package rocm-device-libs", "ROCM_PATH"),
+        };
+        format!("install {package}, or point to it with {variable} or {}", self.flag())
+    }
+
+    /// Where it lies below an installation's prefix, or a directory that the user names.
+    fn below(self, prefix: &Path) -> Option<PathBuf> {
+        let directories: &[&str] = match self {
+            Self::Lld | Self::Ptxas => &["bin", ""],
+            Self::Libdevice => &["nvvm/libdevice", "libdevice", ""],
+            _ => &["amdgcn/bitcode", "lib/amdgcn/bitcode", "lib64/amdgcn/bitcode", "lib/bitcode", ""],
+        };
+        directories
+            .iter()
+            .map(|directory| prefix.join(directory).join(self.file_name()))
+            .find(|path| path.is_file())
+    }
+
+    pub fn find(self, options: &Tools, toolchains: &Toolchains) -> Result<Option<Found>> {
+        let named = match self {
+            Self::Lld => &options.lld,
+            Self::Ptxas => &options.ptxas,
+            Self::Libdevice => &options.libdevice,
+            _ => &options.rocm_device_libs,
+        };
+        if let Some(named) = named {
+            let is_one_file = matches!(self, Self::Lld | Self::Ptxas | Self::Libdevice) && named.is_file();
+            let path = if is_one_file { Some(named.clone()) } else { self.below(named) };
+            let path = path.and_then(|path| std::path::absolute(path).ok());
+            let path = path.ok_or_else(|| {
+                format!("cannot find {} at {} {}", self.file_name(), self.flag(), named.display())
+            })?;
+            return Ok(Some(Found { path, reason: format!("named by {}", self.flag()) }));
+        }
+        if options.no_device_libs && Self::LIBRARIES.contains(&self) {
+            return Ok(None);
+        }
+        let mut places: Places = match self {
+            Self::Lld => lld_places(toolchains),
+            Self::Ptxas => Box::new(on_path("ptxas").chain(self.within(cuda_prefixes()))),
+            Self::Libdevice => self.within(cuda_prefixes()),
+            _ => self.within(rocm_prefixes()),
+        };
+        Ok(places.next().map(|(path, reason)| Found { path, reason }))
+    }
+
+    pub fn require(self, options: &Tools, toolchains: &Toolchains) -> Result<PathBuf> {
+        let missing =
+            || Diagnostic::new(format!("cannot find {}", self.file_name())).help(self.install_help());
+        let found = self.find(options, toolchains)?.ok_or_else(missing)?;
+        log::info!("using {} ({})", found.path.display(), found.reason);
+        Ok(found.path)
+    }
+
+    fn within(self, prefixes: Places<'_>) -> Places<'_> {
+        Box::new(prefixes.filter_map(move |(prefix, reason)| Some((self.below(&prefix)?, reason))))
+    }
+}
+
+fn on_path(program: &str) -> impl Iterator<Item = (PathBuf, String)> {
+    std::iter::once_with(move || Some((host::find_program(program)?, "on PATH".into()))).flatten()
+}
+
+fn lld_places(toolchains: &Toolchains) -> Places<'_> {
+    let bundled = toolchains.sysroots().filter_map(|(sysroot, reason)| {
+        let hosts = host::entries(&sysroot.join("lib/rustlib"), |_| true);
+        Some((
+            hosts.iter().map(|host| host.join("bin/rust-lld")).find(|path| host::is_program(path))?,
+            reason.into(),
+        ))
+    });
+    let versioned =
+        directories_in("PATH").into_iter().flat_map(|directory| host::versioned(&directory, "ld.lld-"));
+    Box::new(
+        bundled
+            .chain(on_path("rust-lld"))
+            .chain(on_path("ld.lld"))
+            .chain(versioned.map(|path| (path, "on PATH".into()))),
+    )
+}
+
+fn prefixes(
+    variables: &'static [&str],
+    programs: &'static [&str],
+    standard: fn() -> Vec<PathBuf>,
+) -> Places<'static> {
+    let named = variables
+        .iter()
+        .flat_map(|name| directories_in(name).into_iter().map(move |path| (path, format!("from {name}"))));
+    let beside =
+        programs.iter().filter_map(|name| Some((host::prefix_of(name)?, format!("beside {name} on PATH"))));
+    let standard = std::iter::once_with(standard).flatten().map(|path| (path, "a standard place".into()));
+    Box::new(named.chain(beside).chain(standard))
+}
+
+fn cuda_prefixes() -> Places<'static> {
+    prefixes(&["CUDA_PATH", "CUDA_HOME", "CUDA_ROOT", "CONDA_PREFIX"], &["ptxas", "nvcc"], || {
+        let fixed = ["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda", "/usr/lib/nvidia-cuda-toolkit"];
+        [fixed.map(PathBuf::from).into(), host::versioned(Path::new("/usr/local"), "cuda-")].concat()
+    })
+}
+
+fn rocm_prefixes() -> Places<'static> {
+    prefixes(
+        &["HIP_DEVICE_LIB_PATH", "ROCM_PATH", "ROCM_HOME", "CONDA_PREFIX"],
+        &["hipcc", "amdclang", "rocminfo"],
+        || {
+            let mut places = [vec!["/opt/rocm".into()], host::versioned(Path::new("/opt"), "rocm-")].concat();
+            for llvm in host::versioned(Path::new("/usr/lib"), "llvm-") {
+                places.extend(host::versioned(&llvm.join("lib/clang"), ""));
+            }
+            places.extend([format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH).into(), "/usr".into()]);
+            places
+        },
+    )
+}
