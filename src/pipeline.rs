@@ -99,6 +99,9 @@ fn prepare(
     crash::during("linking ", &linked.summary, || {
         let structors = Structors { constructors, destructors };
         let mut faults = legalize::program(module, &structors, objects, target, machine, options)?;
+        if objects.is_empty() && options.symbols.allow_undefined.is_empty() {
+            optimize::formatters::drop_uncalled(module);
+        }
         optimize::program(module, machine, &options.code, linked.uses_device_library)?;
         let mut graph = Graph::of(module);
         faults.extend(validate::program(module, exports, target));

@@ -34,6 +34,10 @@ pub fn extract(
         }
         order_variables(&module, unit, graph);
         names::stabilize(&module);
+        if !session.options.code.optimizes() {
+            // This drops the lists that describe the rest of the program.
+            module.merge_compile_units();
+        }
         Ok(module.to_bitcode())
     })
 }

@@ -17,7 +17,7 @@ use crate::options::Emit;
 use crate::session::Session;
 use crate::target::Target;
 use compile::{Compiler, Outcome};
-use split::{Plan, Unit};
+use split::{Division, Plan, Unit};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub struct Job<'a> {
@@ -39,11 +39,16 @@ pub fn run(
     machine: &Machine,
 ) -> Result<(Vec<Compiled>, Vec<Fault>)> {
     let Job { session, target, .. } = *job;
-    // Unoptimised code is quick to compile, and its DWARF cannot be joined.
-    let is_divisible = session.options.code.optimizes()
+    let optimizes = session.options.code.optimizes();
+    let is_divisible = (optimizes || target.joins_dwarf())
         && job.kinds.iter().all(|&kind| target.joins(kind))
         && !split::is_indivisible(&module, graph);
-    let plan = Plan::new(graph, is_divisible, target.needs_whole_call_graph());
+    let division = match (is_divisible, optimizes) {
+        (false, _) => Division::None,
+        (true, false) => Division::Coarse,
+        (true, true) => Division::Fine,
+    };
+    let plan = Plan::new(graph, division, target.needs_whole_call_graph());
     log::info!("compiling {} unit(s)", plan.units.len());
     let progress = Progress::default();
     progress.expect(plan.units.iter().map(|unit| unit.kernel_count).sum());

@@ -20,6 +20,16 @@ const SMALLEST_PART: usize = 2000;
 /// Each unit reads the program's symbols, so there must not be as many units as symbols.
 const MOST_PARTS: usize = 64;
 const MOST_LARGE_KERNELS: usize = 128;
+/// What the copies of helpers may add to an unoptimised program.
+const MOST_GROWTH_PERCENT: usize = 20;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Division {
+    None,
+    /// For unoptimised code, where a helper stays whole in each unit that calls it.
+    Coarse,
+    Fine,
+}
 
 pub struct Unit {
     /// For messages.
@@ -77,17 +87,20 @@ fn reach_counts<'a>(graph: &Graph, sets: impl Iterator<Item = &'a [usize]>) -> V
 }
 
 impl Plan {
-    pub fn new(graph: &Graph, is_divisible: bool, needs_whole_call_graph: bool) -> Self {
+    pub fn new(graph: &Graph, division: Division, needs_whole_call_graph: bool) -> Self {
         let roots = graph.roots();
         let is_single = |node: usize| match graph.nodes[node].kind {
             Kind::Variable { space } => !(needs_whole_call_graph && space == space::SHARED),
             kind => kind == Kind::Function && graph.nodes[node].is_address_taken,
         };
-        let (mut groups, common_roots) = if is_divisible && roots.len() > 1 {
+        let (mut groups, common_roots) = if division != Division::None && roots.len() > 1 {
             group(graph, &roots, needs_whole_call_graph, is_single)
         } else {
             Default::default()
         };
+        if division == Division::Coarse {
+            groups = coarsen(graph, &groups);
+        }
         if groups.len() < 2 {
             let units = (!roots.is_empty()).then(|| Unit::new(graph, roots, &[])).into_iter().collect();
             return Self { units, is_whole: true, is_common: Vec::new() };
@@ -161,7 +174,6 @@ fn group(
     let is_crowded =
         groups.keys().filter(|group| matches!(group, Group::Large(_) | Group::Sharing(_))).count()
             > MOST_LARGE_KERNELS;
-    let bucket = |name: &str, count: usize| xxhash_rust::xxh3::xxh3_64(name.as_bytes()) as usize % count;
     let mut units = BTreeMap::<(Option<Group>, usize), Vec<usize>>::new();
     for (group, members) in groups {
         let own: usize = members.iter().map(|(_, own, _)| own + KERNEL_OVERHEAD).sum();
@@ -183,6 +195,27 @@ fn group(
         }
     }
     (units.into_values().collect(), common_roots)
+}
+
+fn bucket(name: &str, count: usize) -> usize {
+    xxhash_rust::xxh3::xxh3_64(name.as_bytes()) as usize % count
+}
+
+/// Merges groups until their copies of helpers add little. Returns none if only one would do.
+fn coarsen(graph: &Graph, groups: &[Vec<usize>]) -> Vec<Vec<usize>> {
+    let size = |roots: &[usize]| graph.reach(roots).map(|node| graph.nodes[node].instruction_count).sum();
+    let whole: usize = size(&groups.concat());
+    let merged = [16, 8, 4, 2].into_iter().map(|count| {
+        let mut buckets = BTreeMap::<usize, Vec<usize>>::new();
+        for roots in groups {
+            buckets.entry(bucket(&graph.nodes[roots[0]].name, count)).or_default().extend(roots);
+        }
+        buckets.into_values().collect::<Vec<_>>()
+    });
+    let is_small = |units: &Vec<Vec<usize>>| {
+        100 * units.iter().map(|roots| size(roots)).sum::<usize>() <= (100 + MOST_GROWTH_PERCENT) * whole
+    };
+    { merged }.find(is_small).unwrap_or_default()
 }
 
 /// Each function's size if its small callees were inlined.

@@ -1,5 +1,6 @@
 //! LLVM's pipeline, and the passes of our own around it.
 
+pub mod formatters;
 pub mod panic_paths;
 
 use crate::diagnostics::Result;
@@ -39,14 +40,13 @@ fn mark_for_size(module: &Module, level: OptLevel) {
     }
 }
 
-pub fn unit(module: &mut Module, machine: &Machine, options: &Code) -> Result<()> {
-    let pipeline = match options.level {
+pub fn usual_pipeline(level: OptLevel) -> &'static str {
+    match level {
         OptLevel::None => "default<O0>,elim-avail-extern,globaldce",
         OptLevel::Less => "default<O1>",
         OptLevel::Aggressive => "default<O3>",
         _ => "default<O2>",
-    };
-    Ok(machine.run_passes(module, pipeline)?)
+    }
 }
 
 /// Folds in the code that was added to a unit after it was optimised.

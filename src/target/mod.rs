@@ -60,6 +60,8 @@ pub trait Target: std::fmt::Debug + Sync {
     fn outputs(&self) -> &'static [Emit];
     /// Whether an output of this kind can be made from several units.
     fn joins(&self, kind: Emit) -> bool;
+    /// Whether the full debug info of several units can be joined.
+    fn joins_dwarf(&self) -> bool;
     /// Whether a unit must hold every function that its kernels may call, and its own shared memory.
     fn needs_whole_call_graph(&self) -> bool;
 
@@ -96,6 +98,8 @@ pub trait Target: std::fmt::Debug + Sync {
 
     /// Prepares the linked program for optimising. `objects` are the inputs that are machine code.
     fn prepare(&self, module: &mut Module, objects: &[&Object]) -> Result<()>;
+    /// Runs LLVM's passes on a unit.
+    fn optimize(&self, module: &mut Module, machine: &Machine, level: OptLevel) -> Result<()>;
     /// Rewrites what the back end does slowly. Returns whether that left code to clean up.
     fn improve(&self, module: &mut Module) -> Result<bool>;
     /// Rewrites what the back end gets wrong, in an optimised unit.

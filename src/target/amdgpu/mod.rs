@@ -2,6 +2,7 @@
 
 mod lld;
 mod outside_calls;
+mod pipeline;
 mod requirements;
 
 use super::cpu_check::checked_machine;
@@ -13,11 +14,9 @@ use crate::llvm::{
     Attributed, CallingConvention, CodegenLevel, FileKind, Function, Linkage, Llvm, Machine, MachineSpec,
     Module, Position, Toolchains, TypeKind, Visibility,
 };
-use crate::options::{Code, Emit, Options};
+use crate::options::{Code, Emit, OptLevel, Options};
 
 const CODE_OBJECT_FLAG: &str = "amdhsa_code_object_version";
-/// In instructions.
-const LONG_FUNCTION: usize = 5000;
 /// Features that all the code in an object must agree on.
 const MODES: &[&str] = &["wavefrontsize32", "wavefrontsize64", "cumode", "tgsplit", "xnack", "sramecc"];
 /// Sections that ptx-link gives a meaning, which it cannot do once the code is compiled.
@@ -82,6 +81,10 @@ impl Amdgpu {
             if is_mode && !spec.features.iter().any(|chosen| mode(chosen) == mode(&feature)) {
                 spec.features.push(feature);
             }
+        }
+        // As in lld. Below this level each value gets a stack slot, which triples the code.
+        if spec.level != CodegenLevel::Aggressive {
+            spec.level = CodegenLevel::Default;
         }
         let machine = checked_machine(llvm, &spec)?;
         let default = if llvm.version.major >= 20 || spec.cpu.ends_with("-generic") { 600 } else { 500 };
@@ -179,6 +182,10 @@ impl Target for Amdgpu {
 
     fn joins(&self, kind: Emit) -> bool {
         kind == Emit::Hsaco
+    }
+
+    fn joins_dwarf(&self) -> bool {
+        true
     }
 
     fn needs_whole_call_graph(&self) -> bool {
@@ -305,6 +312,10 @@ impl Target for Amdgpu {
         outside_calls::reserve_registers(module, &self.spec, objects)
     }
 
+    fn optimize(&self, module: &mut Module, machine: &Machine, level: OptLevel) -> Result<()> {
+        Ok(pipeline::run(module, machine, level)?)
+    }
+
     fn improve(&self, _: &mut Module) -> Result<bool> {
         Ok(false)
     }
@@ -317,20 +328,12 @@ impl Target for Amdgpu {
 
     fn generate(
         &self,
-        llvm: &Llvm,
+        _: &Llvm,
         machine: &Machine,
         module: &mut Module,
         kind: Emit,
     ) -> std::result::Result<Vec<u8>, String> {
-        let file = if kind == Emit::Asm { FileKind::Assembly } else { FileKind::Object };
-        // The unoptimising register allocator gives each of a long function's values a stack slot.
-        // That is slower than allocating properly, and can outgrow the stack.
-        let is_long = |function: Function| function.instructions().nth(LONG_FUNCTION).is_some();
-        if self.spec.level == CodegenLevel::None && module.definitions().any(is_long) {
-            return Machine::new(llvm, &MachineSpec { level: CodegenLevel::Default, ..self.spec.clone() })?
-                .emit(module, file);
-        }
-        machine.emit(module, file)
+        machine.emit(module, if kind == Emit::Asm { FileKind::Assembly } else { FileKind::Object })
     }
 
     fn join(&self, parts: &Parts, kind: Emit) -> Result<Vec<u8>> {

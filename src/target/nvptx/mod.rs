@@ -22,7 +22,8 @@ use crate::llvm::{
     Attributed, CallingConvention, CodegenLevel, FileKind, Function, Llvm, Machine, MachineSpec, Module,
     Toolchains, TypeKind, Visibility,
 };
-use crate::options::{Code, Emit, Options, PtxVersion};
+use crate::optimize;
+use crate::options::{Code, Emit, OptLevel, Options, PtxVersion};
 
 const DEFAULT_CPU: &str = "sm_70";
 const LOWEST_VERSION: PtxVersion = PtxVersion(70);
@@ -159,6 +160,10 @@ impl Target for Nvptx {
         matches!(kind, Emit::Ptx | Emit::Asm | Emit::Cubin)
     }
 
+    fn joins_dwarf(&self) -> bool {
+        false
+    }
+
     fn needs_whole_call_graph(&self) -> bool {
         false
     }
@@ -268,6 +273,10 @@ impl Target for Nvptx {
             copies::raise_alignments(module);
         }
         Ok(())
+    }
+
+    fn optimize(&self, module: &mut Module, machine: &Machine, level: OptLevel) -> Result<()> {
+        Ok(machine.run_passes(module, optimize::usual_pipeline(level))?)
     }
 
     fn improve(&self, module: &mut Module) -> Result<bool> {

@@ -1,0 +1,63 @@
+//! Drops Rust's formatting code from a program that builds messages but never prints one.
+//!
+//! A message holds the addresses of its arguments' `fmt` functions, which only `core::fmt` calls. If
+//! nothing that can run makes such a call, the addresses stay distinct and the code goes. No value
+//! that a debugger shows is lost, so this suits unoptimised builds, which are mostly that code.
+
+use crate::diagnostics::demangle;
+use crate::llvm::{Builder, Cast, Global, Module};
+use rustc_hash::FxHashSet;
+use xxhash_rust::xxh3::xxh3_64;
+
+/// A value and a `Formatter`.
+const PARAMETER_COUNT: u32 = 2;
+
+/// The module must be all the code that there will ever be.
+pub fn drop_uncalled(module: &Module) {
+    let formatters: FxHashSet<_> = module.globals().filter(|&global| is_formatter(global)).collect();
+    if formatters.is_empty() {
+        return;
+    }
+    let roots = module.globals().filter(|global| !global.is_local() && !global.is_declaration());
+    let (kernels, exports): (Vec<_>, Vec<_>) = roots.partition(|root| root.is_kernel());
+    if exports.iter().any(|export| export.as_variable().is_none()) {
+        return;
+    }
+    let mut live = reach(kernels, &formatters);
+    live.extend(reach(exports, &FxHashSet::default()));
+    let instructions = live.iter().filter_map(|global| global.as_function()).flat_map(|f| f.instructions());
+    if instructions.filter_map(|instruction| instruction.as_call()).any(|call| {
+        call.argument_count() == PARAMETER_COUNT
+            && call.callee().as_function().is_none()
+            && !call.callee().is_inline_assembly()
+    }) {
+        return;
+    }
+    let builder = Builder::for_constants(module);
+    for formatter in formatters.difference(&live) {
+        let address = xxh3_64(demangle(&formatter.name()).as_bytes()) >> 33 | 1;
+        let address = module.context().integer_type(64).integer(address);
+        formatter.replace_uses(builder.cast(Cast::IntegerToPointer, address, formatter.ty()));
+    }
+}
+
+fn is_formatter(global: Global<'_>) -> bool {
+    let is_candidate = global.is_local()
+        && global.as_function().is_some_and(|function| function.parameter_count() == PARAMETER_COUNT);
+    let name = is_candidate.then(|| global.name()).filter(|name| name.contains("3fmt"));
+    name.map(|name| demangle(&name)).is_some_and(|name| {
+        name.ends_with(">::fmt")
+            && [" as core::fmt::", "<impl core::fmt::"].iter().any(|of| name.contains(of))
+    })
+}
+
+/// What `starts` lead to, other than through the addresses of `unfollowed`.
+fn reach<'m>(mut starts: Vec<Global<'m>>, unfollowed: &FxHashSet<Global<'m>>) -> FxHashSet<Global<'m>> {
+    let mut seen: FxHashSet<_> = starts.iter().copied().collect();
+    while let Some(global) = starts.pop() {
+        let references = global.references();
+        let addresses = references.addresses.into_iter().filter(|address| !unfollowed.contains(address));
+        starts.extend(references.calls.into_iter().chain(addresses).filter(|&next| seen.insert(next)));
+    }
+    seen
+}
