@@ -51,7 +51,7 @@ pub fn program(
     called_kernels::separate(module);
     memory_spaces::place(module);
     target.prepare(module, objects)?;
-    signatures::reconcile(module);
+    signatures::reconcile(module, target);
     let faults = constructors::arrange(module, structors, target, machine, &options.symbols)?;
     convergence::assume(module);
     float_modes::apply(module, &options.code)?;

@@ -64,6 +64,8 @@ pub trait Target: std::fmt::Debug + Sync {
     fn joins_dwarf(&self) -> bool;
     /// Whether a unit must hold every function that its kernels may call, and its own shared memory.
     fn needs_whole_call_graph(&self) -> bool;
+    /// Whether clang may pass a struct as several parameters, and rustc as an unmarked pointer.
+    fn spreads_structs(&self) -> bool;
 
     /// Starts any program that joining will need. Returns whether there is one.
     fn start_tools(&self, options: &Options, toolchains: &Toolchains) -> bool;

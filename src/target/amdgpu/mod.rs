@@ -192,6 +192,10 @@ impl Target for Amdgpu {
         true
     }
 
+    fn spreads_structs(&self) -> bool {
+        true
+    }
+
     fn start_tools(&self, options: &Options, toolchains: &Toolchains) -> bool {
         self.lld.start_early(options, toolchains);
         true

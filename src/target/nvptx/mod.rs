@@ -168,6 +168,10 @@ impl Target for Nvptx {
         false
     }
 
+    fn spreads_structs(&self) -> bool {
+        false
+    }
+
     fn start_tools(&self, _: &Options, _: &Toolchains) -> bool {
         false
     }

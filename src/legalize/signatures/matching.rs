@@ -1,0 +1,226 @@
+//! Which of a call's arguments stand for which of its callee's parameters.
+
+use crate::ir::space;
+use crate::llvm::{Attributed, Call, Function, Layout, Position, Type, TypeKind};
+
+/// LLVM's encoding of `captures(address)`.
+const CAPTURES_ONLY_ADDRESS: u64 = 0x33;
+
+/// A parameter or a result, as one side of a call sees it.
+#[derive(Clone, Copy)]
+pub struct Place<'m> {
+    pub ty: Type<'m>,
+    /// The struct that it points to, if that is what is passed.
+    pub pointee: Option<Pointee>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Pointee {
+    /// Unoptimised Rust does not state it.
+    pub size: Option<u64>,
+    pub alignment: u64,
+    evidence: Evidence,
+}
+
+/// Why a pointer is taken for a struct.
+#[derive(Clone, Copy, PartialEq)]
+enum Evidence {
+    /// `byval` or the like.
+    Marked,
+    /// Optimising rustc says that it does not outlive the call.
+    Temporary,
+    /// It may be just a reference.
+    Aligned,
+}
+
+impl Pointee {
+    fn is_marked(self) -> bool {
+        self.evidence == Evidence::Marked
+    }
+}
+
+pub struct Rules<'a> {
+    pub layout: &'a Layout,
+    /// Whether clang may pass a struct as several parameters, and rustc as an unmarked pointer.
+    pub spreads_structs: bool,
+}
+
+fn is_compound(ty: Type<'_>) -> bool {
+    matches!(ty.kind(), TypeKind::Struct | TypeKind::Array | TypeKind::Vector)
+}
+
+/// Whether rustc passes the address of a struct of one pointer, and clang its content.
+pub fn is_lone_pointer(one: Place, other: Place) -> bool {
+    [(one, other), (other, one)].iter().any(|(rust, clang)| {
+        rust.pointee.is_some_and(|whole| whole.evidence == Evidence::Temporary && whole.size == Some(8))
+            && clang.pointee.is_none()
+            && clang.ty == rust.ty
+    })
+}
+
+impl Rules<'_> {
+    pub fn argument<'m>(&self, call: Call<'m>, index: u32, ty: Type<'m>) -> Place<'m> {
+        let captures =
+            call.attribute(Position::Parameter(index), "captures").and_then(|parts| parts.number());
+        self.place(call, index, ty, captures == Some(CAPTURES_ONLY_ADDRESS))
+    }
+
+    pub fn parameter<'m>(&self, function: Function<'m>, index: u32, ty: Type<'m>) -> Place<'m> {
+        self.place(
+            function,
+            index,
+            ty,
+            function.attribute(Position::Parameter(index), "dead_on_return").is_some(),
+        )
+    }
+
+    fn place<'m>(
+        &self,
+        holder: impl Attributed<'m>,
+        index: u32,
+        ty: Type<'m>,
+        is_temporary: bool,
+    ) -> Place<'m> {
+        let attribute = |name| holder.attribute(Position::Parameter(index), name);
+        let number = |name| attribute(name)?.number();
+        let marked = ["byval", "byref", "sret"].into_iter().find_map(|name| attribute(name)?.ty());
+        let pointee = match marked {
+            Some(content) => Some(Pointee {
+                size: Some(self.layout.size(content)),
+                alignment: number("align").unwrap_or(self.layout.alignment(content).into()),
+                evidence: Evidence::Marked,
+            }),
+            None => {
+                let size = number("dereferenceable");
+                let may_be_copy = self.spreads_structs
+                    && ty.address_space() == Some(space::GENERIC)
+                    && (size.is_none() || attribute("noalias").is_some());
+                let alignment = number("align").filter(|_| may_be_copy);
+                let evidence = if is_temporary { Evidence::Temporary } else { Evidence::Aligned };
+                alignment.map(|alignment| Pointee { size, alignment, evidence })
+            }
+        };
+        Place { ty, pointee }
+    }
+
+    /// Divides both lists into runs that hold the same value, and returns the runs' lengths.
+    /// `None` unless there is just one way to do that.
+    pub fn runs(&self, given: &[Place], wanted: &[Place]) -> Option<Vec<(usize, usize)>> {
+        let steps = |from: usize, to: usize| {
+            let longer_given = (1..=given.len() - from).map(|length| (length, 1));
+            let lengths = longer_given.chain((2..=wanted.len() - to).map(|length| (1, length)));
+            lengths.filter(move |&(one, other)| {
+                let runs = given[from..].get(..one).zip(wanted[to..].get(..other));
+                runs.is_some_and(|(given, wanted)| self.are_alike(given, wanted))
+            })
+        };
+        // The ways to match what is left of the lists from each pair of positions.
+        let mut ways = vec![vec![0u8; wanted.len() + 1]; given.len() + 1];
+        ways[given.len()][wanted.len()] = 1;
+        for from in (0..given.len()).rev() {
+            for to in (0..wanted.len()).rev() {
+                let onward = steps(from, to).map(|(one, other)| ways[from + one][to + other]);
+                ways[from][to] = onward.fold(0, u8::saturating_add);
+            }
+        }
+        (ways[0][0] == 1).then_some(())?;
+        let (mut from, mut to) = (0, 0);
+        let runs = std::iter::from_fn(|| {
+            let run = steps(from, to).find(|(one, other)| ways[from + one][to + other] > 0)?;
+            (from, to) = (from + run.0, to + run.1);
+            Some(run)
+        });
+        Some(runs.collect())
+    }
+
+    pub fn are_alike(&self, given: &[Place], wanted: &[Place]) -> bool {
+        match (given, wanted) {
+            _ if self.is_one_struct(given, wanted) => true,
+            ([one], [other]) => {
+                let is_copy = |place: &Place| place.pointee.is_some_and(Pointee::is_marked);
+                let are_pointers = one.ty.address_space().and(other.ty.address_space()).is_some();
+                match (is_copy(one), is_copy(other)) {
+                    (true, true) => false,
+                    (false, false) => self.converts(one.ty, other.ty) && !is_lone_pointer(*one, *other),
+                    _ => are_pointers,
+                }
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether the runs are two ways to pass a struct, so that it must be copied between them.
+    pub fn is_one_struct(&self, given: &[Place], wanted: &[Place]) -> bool {
+        match (given, wanted) {
+            ([Place { pointee: Some(one), .. }], [Place { pointee: Some(other), .. }]) => {
+                (one.is_marked() || other.is_marked()) && one.size.zip(other.size).is_none_or(|(a, b)| a == b)
+            }
+            ([Place { pointee: Some(source), .. }], fields) => {
+                // A wider read than the struct would go past its end.
+                let is_readable = source.size.is_some() || self.extent(fields).1 <= source.alignment;
+                is_readable && self.holds(*source, fields)
+            }
+            (fields, [Place { pointee: Some(target), .. }]) => self.holds(*target, fields),
+            ([packed], pair @ [_, _]) | (pair @ [_, _], [packed]) => {
+                let is_plain = |field: &Place| !is_compound(field.ty) && field.ty.address_space().is_none();
+                self.is_packing(packed.ty)
+                    && pair.iter().all(is_plain)
+                    && self.extent(pair).0 == self.layout.size(packed.ty)
+            }
+            _ => false,
+        }
+    }
+
+    fn holds(&self, whole: Pointee, fields: &[Place]) -> bool {
+        let (size, alignment) = self.extent(fields);
+        let is_laid_out_alike = alignment <= whole.alignment
+            && size.is_multiple_of(whole.alignment)
+            && whole.size.is_none_or(|known| known == size);
+        match fields {
+            [only] if only.ty.address_space().is_some() => false,
+            [_] if whole.is_marked() && whole.size == Some(size) => true,
+            [only] if self.is_packing(only.ty) => {
+                whole.alignment <= size && whole.size.is_none_or(|known| known <= size && 2 * known > size)
+            }
+            [_] => is_laid_out_alike,
+            // rustc spreads two scalars just as clang does.
+            [one, other] if !is_compound(one.ty) && !is_compound(other.ty) => false,
+            _ => self.spreads_structs && size > 8 && is_laid_out_alike,
+        }
+    }
+
+    /// Whether clang passes small structs as this type.
+    fn is_packing(&self, ty: Type<'_>) -> bool {
+        let is_two_words =
+            ty.as_array().is_some_and(|(word, count)| word.integer_bits() == Some(32) && count == 2);
+        self.spreads_structs && (is_two_words || matches!(ty.integer_bits(), Some(16 | 32)))
+    }
+
+    /// Whether a value of one type can be given as the other.
+    pub fn converts(&self, from: Type<'_>, to: Type<'_>) -> bool {
+        let is_word = |ty: Type| matches!(ty.kind(), TypeKind::Pointer | TypeKind::Integer);
+        let is_same_size =
+            || from.is_sized() && to.is_sized() && self.layout.size(from) == self.layout.size(to);
+        from == to
+            || from.address_space().and(to.address_space()).is_some()
+            || (((is_word(from) && is_word(to)) || is_compound(from) || is_compound(to)) && is_same_size())
+    }
+
+    /// Where each of these lies in a C struct of them.
+    pub fn offsets(&self, fields: &[Place]) -> Vec<u64> {
+        let placed = fields.iter().scan(0u64, |end, field| {
+            let offset = end.next_multiple_of(self.layout.alignment(field.ty).into());
+            *end = offset + self.layout.size(field.ty);
+            Some(offset)
+        });
+        placed.collect()
+    }
+
+    /// The size and alignment of a C struct of these.
+    pub fn extent(&self, fields: &[Place]) -> (u64, u64) {
+        let alignment = fields.iter().map(|field| self.layout.alignment(field.ty)).max().unwrap_or(1).into();
+        let last = fields.last().zip(self.offsets(fields).pop());
+        let end = last.map_or(0, |(field, offset)| offset + self.layout.size(field.ty));
+        (end.next_multiple_of(alignment), alignment)
+    }
+}
