@@ -3,7 +3,7 @@
 use super::Job;
 use crate::diagnostics::Result;
 use crate::ir::fault::Fault;
-use crate::llvm::{Machine, Module};
+use crate::llvm::{Machine, Module, crash};
 use crate::options::Emit;
 use crate::report::facts::{self, Facts};
 use crate::{legalize, optimize, validate};
@@ -60,7 +60,10 @@ impl Compiler<'_> {
         let outputs = if self.job.has_failed.load(Relaxed) {
             Vec::new()
         } else {
-            timeline.step("generate code", || self.generate(module))?
+            let help = validate::doubtful_intrinsics(module, &target.spec().cpu).unwrap_or_default();
+            let outputs =
+                timeline.step("generate code", || crash::with_help(&help, || self.generate(module)));
+            outputs.map_err(|error| if help.is_empty() { error } else { error.note(help) })?
         };
         Ok(Outcome::Compiled(Compiled {
             outputs,

@@ -134,20 +134,25 @@ impl<'m> Builder<'m> {
             variadic if variadic.is_variadic() => variadic,
             _ => result.function(&arguments.iter().map(|argument| argument.ty()).collect::<Vec<_>>()),
         };
+        let call = self.call_through(**callee, signature, arguments);
+        call.set_calling_convention(callee.calling_convention());
+        call
+    }
+
+    pub fn call_through(&self, pointer: Value<'m>, signature: Type<'m>, arguments: &[Value<'m>]) -> Call<'m> {
+        assert!(arguments.len() >= signature.parameters().len());
         let (start, count) = array(arguments);
-        // SAFETY: the array is live for the call, and matches the signature.
-        let call = unsafe {
+        // SAFETY: the array is live for the call, and has a value for each parameter.
+        unsafe {
             Call::wrap(llvm!(LLVMBuildCall2(
                 self.raw,
                 signature.raw(),
-                callee.raw(),
+                pointer.raw(),
                 start,
                 count,
                 c"".as_ptr()
             )))
-        };
-        call.set_calling_convention(callee.calling_convention());
-        call
+        }
     }
 
     /// Calls the function of this name, and declares it if it is new.
@@ -160,6 +165,26 @@ impl<'m> Builder<'m> {
     ) -> Call<'m> {
         let parameters: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
         self.call(module.declare(name, result.function(&parameters)), result, arguments)
+    }
+
+    /// A copy of an instruction that is not a terminator, with no source location.
+    pub fn copy_of(&self, instruction: Instruction<'m>) -> Instruction<'m> {
+        // SAFETY: the builder has a position, whose block takes the copy.
+        unsafe {
+            let copy = llvm!(LLVMInstructionClone(instruction.raw()));
+            llvm!(LLVMInstructionSetDebugLoc(copy, std::ptr::null_mut()));
+            llvm!(LLVMInsertIntoBuilder(self.raw, copy));
+            Instruction::wrap(copy)
+        }
+    }
+
+    /// Goes on to the block of one of two other builders.
+    pub fn branch(self, condition: Value<'m>, then: &Self, otherwise: &Self) {
+        // SAFETY: all three builders have a position.
+        unsafe {
+            let [then, otherwise] = [then, otherwise].map(|builder| llvm!(LLVMGetInsertBlock(builder.raw)));
+            llvm!(LLVMBuildCondBr(self.raw, condition.raw(), then, otherwise));
+        }
     }
 
     /// Returns `value`, unless its type is void.

@@ -5,18 +5,29 @@ use std::ffi::{CStr, c_char, c_int};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 thread_local! {
-    static ACTIVITY: Cell<[*const str; 2]> = const { Cell::new(["linking", ""]) };
+    /// A verb, its subject, and a line of help.
+    static ACTIVITY: Cell<[*const str; 3]> = const { Cell::new(["linking", "", ""]) };
 }
 
 /// Runs `work`. If LLVM gives up meanwhile, the error says "while {verb}{subject}".
 pub fn during<T>(verb: &str, subject: &str, work: impl FnOnce() -> T) -> T {
-    struct Restore([*const str; 2]);
+    with_activity([verb, subject, ""], work)
+}
+
+/// Runs `work`. If LLVM gives up meanwhile, the error ends with `help`, unless that is empty.
+pub fn with_help<T>(help: &str, work: impl FnOnce() -> T) -> T {
+    let [verb, subject, _] = ACTIVITY.get();
+    with_activity([verb, subject, help], work)
+}
+
+fn with_activity<T>(activity: [*const str; 3], work: impl FnOnce() -> T) -> T {
+    struct Restore([*const str; 3]);
     impl Drop for Restore {
         fn drop(&mut self) {
             ACTIVITY.set(self.0);
         }
     }
-    let _restore = Restore(ACTIVITY.replace([verb, subject]));
+    let _restore = Restore(ACTIVITY.replace(activity));
     work()
 }
 
@@ -51,9 +62,18 @@ pub(super) extern "C" fn on_fatal_error(reason: *const c_char) {
 }
 
 fn give_up(what: &str, reason: &str) -> ! {
-    // SAFETY: `during` removes its strings before they go out of scope.
-    let [verb, subject] = ACTIVITY.get().map(|text| unsafe { &*text });
-    exit_with(&[what, " while ", verb, subject, ": ", reason])
+    // SAFETY: `with_activity` removes its strings before they go out of scope.
+    let [verb, subject, help] = ACTIVITY.get().map(|text| unsafe { &*text });
+    exit_with(&[
+        what,
+        " while ",
+        verb,
+        subject,
+        ": ",
+        reason,
+        if help.is_empty() { "" } else { "\n  help: " },
+        help,
+    ])
 }
 
 /// Prints one error and ends the process, without allocating or taking a lock.

@@ -106,7 +106,7 @@ pub trait Target: std::fmt::Debug + Sync {
     fn improve(&self, module: &mut Module) -> Result<bool>;
     /// Rewrites what the back end gets wrong, in an optimised unit.
     fn repair(&self, module: &Module);
-    /// What is left in a unit that this GPU cannot run.
+    /// What is left in a unit that this GPU cannot run. It may leave notes there for `generate`.
     fn faults(&self, module: &Module) -> Vec<Fault>;
     /// Generates a unit's part of an output of this kind.
     fn generate(

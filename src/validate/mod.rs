@@ -85,6 +85,20 @@ pub fn unit(module: &Module, target: &dyn Target, backend: Backend, options: &Sy
     faults
 }
 
+/// A likely cause, should the back end fail: it seldom says which intrinsic it could not take.
+pub fn doubtful_intrinsics(module: &Module, cpu: &str) -> Option<String> {
+    const ON_EVERY_GPU: &[&str] =
+        &[".read.ptx.sreg.", ".workitem.", ".workgroup.", ".implicitarg.", ".dispatch."];
+    const MOST_NAMED: usize = 12;
+    let used = module.functions().filter(|function| function.is_intrinsic() && function.is_used());
+    let names = used.map(|function| function.name()).filter(|name| {
+        ["llvm.nvvm.", "llvm.amdgcn."].iter().any(|vendor| name.starts_with(vendor))
+            && !ON_EVERY_GPU.iter().any(|part| name.contains(part))
+    });
+    let names: Vec<_> = names.take(MOST_NAMED).map(|name| format!("`{name}`")).collect();
+    (!names.is_empty()).then(|| format!("check that {cpu} has {}", names.join(", ")))
+}
+
 fn declaration_fault(
     global: Global<'_>,
     target: &dyn Target,

@@ -8,6 +8,7 @@ mod command_line;
 mod compute;
 mod differential;
 mod examples;
+mod instructions;
 mod resolution;
 mod robustness;
 mod units;

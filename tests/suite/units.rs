@@ -105,6 +105,22 @@ fn what_units_share_stays_single_in_a_code_object() {
 }
 
 #[test]
+fn constant_memory_is_totalled_over_all_units() {
+    let sandbox = Sandbox::new();
+    let link = |words: u32| {
+        let with_table = |name: &str| {
+            let code = format!("store volatile ptr addrspace(4) @{name}_table, ptr %p");
+            format!("@{name}_table = internal addrspace(4) constant [{words} x i32] zeroinitializer\n")
+                + &large_kernel(name, words, &code)
+        };
+        sandbox.assemble("a", NVPTX, &["one", "two"].map(with_table).concat());
+        sandbox.linker("a.bc -o out --verify")
+    };
+    link(8192).succeeds();
+    link(8196).is_refused(&["constant memory take 65568 bytes"]);
+}
+
+#[test]
 fn the_output_depends_only_on_the_program() {
     for (triple, cpu) in [(NVPTX, "sm_70"), (AMDGPU, "gfx90a")] {
         let (sandbox, elsewhere) = (Sandbox::new(), Sandbox::new());

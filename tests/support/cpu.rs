@@ -31,19 +31,23 @@ pub fn retarget(ir: &str, library: &Path) {
         ] {
             line = line.replace(gpu, cpu);
         }
-        // Thread numbers are zero, and fences do nothing.
+        // Thread numbers are zero, fences do nothing, and all memory is as private as the stack.
         if let Some((before, rest)) = line.split_once("@\"gpu.") {
             let (name, after) = rest.split_once('(').unwrap();
             assert!(
-                ["read.ptx.sreg", "work", "membar"].iter().any(|known| name.starts_with(known)),
+                ["read.ptx.sreg", "work", "membar", "isspacep.local"]
+                    .iter()
+                    .any(|known| name.starts_with(known)),
                 "cannot run {name}"
             );
             line = format!("{before}@\"gpu.{name}\"({after}");
             if let Some(declared) = line.strip_prefix("declare ") {
-                line = format!(
-                    "define {declared} {{ ret {} }}",
-                    if declared.starts_with("void") { "void" } else { "i32 0" }
-                );
+                let result = match declared.split(' ').next() {
+                    Some("i1") => "i1 true",
+                    Some("void") => "void",
+                    _ => "i32 0",
+                };
+                line = format!("define {declared} {{ ret {result} }}");
             }
         }
         host += &line;

@@ -43,7 +43,8 @@ impl Needs<'_, '_> {
         let is_open = |needs: &Self, name: &str| {
             needs.table.winners.get(name).is_none_or(|winner| winner.strength < Strength::Weak)
         };
-        for (position, names) in self.table.names_by_member.clone() {
+        for index in 0..self.table.names_by_member.len() {
+            let (position, ref names) = self.table.names_by_member[index];
             let is_wanted = names.iter().any(|name| {
                 (undefined.contains(&**name) || self.wanted.contains(&**name)) && is_open(self, name)
             });

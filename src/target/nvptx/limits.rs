@@ -9,24 +9,26 @@ const PARAMETER_BYTES: u64 = 32764;
 /// ptxas has this limit for every GPU. More must be launch-sized.
 const STATIC_SHARED_BYTES: u64 = 48 << 10;
 
+/// This limit is the whole file's, so it is checked for each unit and again when they are joined.
+pub fn constant_memory(bytes: u64) -> Result<(), String> {
+    match bytes > CONSTANT_BYTES {
+        true => {
+            Err(format!("the statics in constant memory take {bytes} bytes, but a GPU has {CONSTANT_BYTES}"))
+        }
+        false => Ok(()),
+    }
+}
+
 pub fn exceeded(module: &Module, cpu: &str) -> Vec<Fault> {
     let Some(layout) = module.layout() else { return Vec::new() };
     let total = |space| kernel::bytes_in_space(&layout, module.variables(), space);
     let mut faults = Vec::new();
-    if total(space::CONSTANT) > CONSTANT_BYTES {
-        let message = format!(
-            "the statics in constant memory take {} bytes, but {cpu} has {CONSTANT_BYTES}",
-            total(space::CONSTANT)
-        );
-        let largest = module
-            .variables()
-            .filter(|variable| variable.address_space() == space::CONSTANT)
-            .max_by_key(|variable| layout.size(variable.content_type()));
-        faults.push(Fault {
-            symbol: largest.map(|variable| variable.name()),
-            ..Fault::new(message).help("keep large tables in global memory")
-        });
-    }
+    let constants = module.variables().filter(|variable| variable.address_space() == space::CONSTANT);
+    let largest = constants.max_by_key(|variable| layout.size(variable.content_type()));
+    faults.extend(constant_memory(total(space::CONSTANT)).err().map(|message| Fault {
+        symbol: largest.map(|variable| variable.name()),
+        ..Fault::new(message).help("keep large tables in global memory")
+    }));
     let graph = (total(space::SHARED) > STATIC_SHARED_BYTES).then(|| Graph::of(module));
     for function in module.definitions().filter(|function| function.is_kernel()) {
         let shared = graph.as_ref().map_or(0, |graph| {

@@ -4,18 +4,21 @@ mod array_parameters;
 mod atomics;
 mod copies;
 mod copy_loops;
+mod instructions;
 mod join;
 mod limits;
 mod parameters;
 mod ptxas;
+mod reflection;
 mod relative_tables;
 mod requirements;
+mod selection;
+mod stack_atomics;
 mod statics;
 mod text;
 
-use super::cpu_check::checked_machine;
-use super::{Assembled, Hints, Parts, Target, Tool, retarget};
-use crate::diagnostics::{Diagnostic, Result};
+use super::{Assembled, Parts, Target, Tool, retarget};
+use crate::diagnostics::Result;
 use crate::input::{Object, elf};
 use crate::ir::{self, fault::Fault, names};
 use crate::llvm::{
@@ -23,12 +26,7 @@ use crate::llvm::{
     Toolchains, TypeKind, Visibility,
 };
 use crate::optimize;
-use crate::options::{Code, Emit, OptLevel, Options, PtxVersion};
-
-const DEFAULT_CPU: &str = "sm_70";
-const LOWEST_VERSION: PtxVersion = PtxVersion(70);
-/// The newest GPU that the lowest version has.
-const NEWEST_IN_LOWEST_VERSION: u32 = 80;
+use crate::options::{Emit, OptLevel, Options, PtxVersion};
 
 #[derive(Debug)]
 pub struct Nvptx {
@@ -44,99 +42,10 @@ pub struct Nvptx {
     fast_math: bool,
 }
 
-fn sm_number(cpu: &str) -> Option<u32> {
-    cpu.strip_prefix("sm_")?.trim_end_matches(char::is_alphabetic).parse().ok()
-}
-
-fn version_in_feature(feature: &str) -> Option<PtxVersion> {
-    feature.strip_prefix("+ptx")?.parse().ok().map(PtxVersion)
-}
-
 impl Nvptx {
-    pub fn select(llvm: &Llvm, mut spec: MachineSpec, code: &Code, hints: &Hints) -> Result<(Self, Machine)> {
-        if spec.cpu.is_empty() {
-            let newest = hints
-                .cpus()
-                .iter()
-                .filter(|cpu| sm_number(cpu).is_some())
-                .max_by_key(|cpu| (sm_number(cpu), *cpu));
-            spec.cpu = newest.or(code.fallback_arch.as_ref()).map_or(DEFAULT_CPU, String::as_str).to_owned();
-        }
-        // rustc also takes the GPU as a feature.
-        for cpu in spec.features.iter().filter_map(|feature| feature.strip_prefix('+')) {
-            if sm_number(&spec.cpu).is_some() && sm_number(cpu) > sm_number(&spec.cpu) {
-                spec.cpu = cpu.to_owned();
-            }
-        }
-        let asked = spec
-            .features
-            .iter()
-            .chain(&hints.features)
-            .filter_map(|feature| version_in_feature(feature))
-            .max();
-        spec.features
-            .retain(|feature| sm_number(&feature[1..]).is_none() && version_in_feature(feature).is_none());
-        let sm = sm_number(&spec.cpu).unwrap_or(0);
-        let needed = if sm > NEWEST_IN_LOWEST_VERSION || code.ptx_version.is_some() {
-            first_version_with(llvm, &spec)?
-        } else {
-            LOWEST_VERSION
-        };
-        let version = match code.ptx_version {
-            Some(pinned) if pinned < needed => {
-                let refusal = Diagnostic::new(format!(
-                    "{} needs PTX ISA {needed}, but --ptx-version is {pinned}",
-                    spec.cpu
-                ));
-                return Err(refusal.help("raise or remove --ptx-version").into());
-            }
-            Some(pinned) if asked > Some(pinned) => {
-                let asked = asked.unwrap_or(pinned);
-                return Err(format!(
-                    "+ptx{} asks for PTX ISA {asked}, but --ptx-version is {pinned}",
-                    asked.0
-                )
-                .into());
-            }
-            Some(pinned) => pinned,
-            None => needed.max(LOWEST_VERSION).max(asked.unwrap_or(needed)),
-        };
-        spec.features.push(format!("+ptx{}", version.0));
-        let machine = checked_machine(llvm, &spec)?;
-        let target = Self {
-            spec,
-            sm,
-            version,
-            is_version_pinned: code.ptx_version.is_some(),
-            llvm_major: llvm.version.major,
-            flushes_denormals: code.flushes_denormals(),
-            fast_math: code.fast_math,
-        };
-        Ok((target, machine))
-    }
-
     fn optimizes(&self) -> bool {
         self.spec.level != CodegenLevel::None
     }
-
-    /// LLVM answers `__CUDA_ARCH` itself, and zero to any question that it does not know.
-    fn reflection(&self, question: &str) -> Option<bool> {
-        match question.trim_end_matches('\0') {
-            "__CUDA_FTZ" => Some(self.flushes_denormals),
-            "__CUDA_PREC_SQRT" | "__CUDA_PREC_DIV" => Some(!self.fast_math),
-            _ => None,
-        }
-    }
-}
-
-/// The version that LLVM writes for a GPU when it is not told one.
-fn first_version_with(llvm: &Llvm, spec: &MachineSpec) -> Result<PtxVersion> {
-    let machine = checked_machine(llvm, spec)?;
-    let context = crate::llvm::Context::new(llvm);
-    let mut module = context.empty_module();
-    module.set_target(&spec.triple, &machine.layout());
-    let ptx = machine.emit(&mut module, FileKind::Assembly)?;
-    Ok(text::Unit::parse(&String::from_utf8_lossy(&ptx))?.version)
 }
 
 impl Target for Nvptx {
@@ -236,7 +145,7 @@ impl Target for Nvptx {
         let features = function.text_attribute("target-features").unwrap_or_default();
         match features
             .split(',')
-            .filter_map(version_in_feature)
+            .filter_map(selection::version_in_feature)
             .max()
             .filter(|&version| version > self.version)
         {
@@ -258,18 +167,7 @@ impl Target for Nvptx {
     }
 
     fn prepare(&self, module: &mut Module, _: &[&Object]) -> Result<()> {
-        let questions = ["__nvvm_reflect", "__nvvm_reflect_ocl", "llvm.nvvm.reflect"]
-            .into_iter()
-            .filter_map(|name| module.function(name));
-        for call in questions.flat_map(Function::calls).filter(|call| call.ty().integer_bits().is_some()) {
-            let question = call
-                .arguments()
-                .next()
-                .and_then(|text| text.base_pointer().as_variable()?.initializer()?.as_string());
-            if let Some(answer) = question.and_then(|question| self.reflection(&question)) {
-                call.replace_with(call.ty().integer(answer.into()));
-            }
-        }
+        reflection::answer(module, self);
         parameters::widen(module);
         relative_tables::make_absolute(module);
         if self.optimizes() {
@@ -280,7 +178,8 @@ impl Target for Nvptx {
     }
 
     fn optimize(&self, module: &mut Module, machine: &Machine, level: OptLevel) -> Result<()> {
-        Ok(machine.run_passes(module, optimize::usual_pipeline(level))?)
+        machine.run_passes(module, optimize::usual_pipeline(level))?;
+        Ok(stack_atomics::guard(module, machine)?)
     }
 
     fn improve(&self, module: &mut Module) -> Result<bool> {
@@ -303,6 +202,11 @@ impl Target for Nvptx {
 
     fn faults(&self, module: &Module) -> Vec<Fault> {
         let needs = requirements::of(module, !self.optimizes());
+        if let Some(version) =
+            needs.iter().map(requirements::Need::version).max().filter(|&most| most > self.version)
+        {
+            requirements::ask_for(module, version);
+        }
         needs
             .into_iter()
             .filter_map(|need| need.unmet_by(self))
@@ -317,9 +221,8 @@ impl Target for Nvptx {
         module: &mut Module,
         _: Emit,
     ) -> std::result::Result<Vec<u8>, String> {
-        let needed = requirements::of(module, !self.optimizes()).iter().map(|need| need.version).max();
         statics::prepare_names(module);
-        let Some(version) = needed.filter(|&needed| needed > self.version) else {
+        let Some(version) = requirements::asked(module).filter(|&asked| asked > self.version) else {
             return machine.emit(module, FileKind::Assembly);
         };
         let mut spec = self.spec.clone();
@@ -343,9 +246,10 @@ impl Target for Nvptx {
         toolchains: &Toolchains,
         required: bool,
     ) -> Result<Option<Assembled>> {
-        if !required && Tool::Ptxas.find(&options.tools, toolchains)?.is_none() {
-            return Ok(None);
-        }
-        ptxas::assemble(&Tool::Ptxas.require(&options.tools, toolchains)?, ptx, self, options).map(Some)
+        let tool = match required {
+            true => Some(Tool::Ptxas.require(&options.tools, toolchains)?),
+            false => Tool::Ptxas.find(&options.tools, toolchains)?.map(|found| found.path),
+        };
+        tool.map(|tool| ptxas::assemble(&tool, ptx, self, options)).transpose()
     }
 }

@@ -1,28 +1,55 @@
 //! Widens parameters such as `i24`, for which PTX has no type.
 
-use crate::ir::wrapper;
-use crate::llvm::{Module, Type};
+use crate::ir::{self, wrapper};
+use crate::llvm::{Attributed, Builder, Call, Module, Position, Type, Value};
 
-/// The calls of a widened function are left to be reconciled with its new signature.
+/// The back end itself widens a device function's integers of fewer bits.
+const NARROWEST_FOR_DEVICE_FUNCTIONS: u32 = 65;
+const NARROWEST_FOR_KERNELS: u32 = 2;
+
+/// The direct calls of a widened function are left to be reconciled with its new signature.
 pub fn widen(module: &Module) {
-    for function in
-        module.definitions().filter(|function| !function.content_type().is_variadic()).collect::<Vec<_>>()
-    {
-        // The back end itself widens a device function's integers of up to 64 bits.
-        let narrowest = if function.is_kernel() { 2 } else { 65 };
-        let widened = |ty: Type<'_>| {
-            ty.integer_bits()
-                .filter(|&bits| bits >= narrowest)
-                .map(|bits| module.context().integer_type(bits.next_power_of_two().max(8)))
-        };
-        let given = function.content_type();
-        let parameters: Vec<_> = given.parameters().into_iter().map(|ty| widened(ty).unwrap_or(ty)).collect();
-        let signature = widened(given.result()).unwrap_or(given.result()).function(&parameters);
-        if signature != given {
-            let successor = wrapper::look_alike(module, function, signature);
-            let body = wrapper::take_body(module, function);
-            function.replace_with(*successor);
-            wrapper::forward(module, successor, body);
+    for function in module.functions().filter(|function| !function.is_intrinsic()).collect::<Vec<_>>() {
+        let narrowest =
+            if function.is_kernel() { NARROWEST_FOR_KERNELS } else { NARROWEST_FOR_DEVICE_FUNCTIONS };
+        let Some(signature) = widened(module, function.content_type(), narrowest) else { continue };
+        let successor = wrapper::look_alike(module, function, signature);
+        let body = (!function.is_declaration()).then(|| wrapper::take_body(module, function));
+        function.replace_with(*successor);
+        body.inspect(|&body| wrapper::forward(module, successor, body));
+    }
+    let calls = ir::instructions(module).filter_map(|instruction| instruction.as_call());
+    let is_indirect =
+        |call: &Call| call.callee().as_function().is_none() && !call.callee().is_inline_assembly();
+    for call in calls.filter(is_indirect).collect::<Vec<_>>() {
+        if let Some(signature) = widened(module, call.signature(), NARROWEST_FOR_DEVICE_FUNCTIONS) {
+            call_as(module, call, signature);
         }
     }
+}
+
+/// `None` if nothing changes.
+fn widened<'m>(module: &'m Module, signature: Type<'m>, narrowest: u32) -> Option<Type<'m>> {
+    let wide = |ty: Type<'m>| {
+        let bits = ty.integer_bits().filter(|&bits| bits >= narrowest);
+        bits.map_or(ty, |bits| module.context().integer_type(bits.next_power_of_two().max(8)))
+    };
+    let parameters: Vec<_> = signature.parameters().into_iter().map(wide).collect();
+    Some(wide(signature.result()).function(&parameters))
+        .filter(|&new| new != signature && !signature.is_variadic())
+}
+
+fn call_as<'m>(module: &'m Module, call: Call<'m>, signature: Type<'m>) {
+    let builder = Builder::before(module, *call);
+    let resized =
+        |value: Value<'m>, to| if value.ty() == to { value } else { builder.resize(value, to, false) };
+    let arguments: Vec<_> =
+        call.arguments().zip(signature.parameters()).map(|(argument, ty)| resized(argument, ty)).collect();
+    let rebuilt = builder.call_through(call.callee(), signature, &arguments);
+    rebuilt.set_calling_convention(call.calling_convention());
+    rebuilt.copy_attributes(Position::Function, call);
+    for (index, _) in (0..).zip(call.arguments().zip(arguments)).filter(|(_, (old, new))| old == new) {
+        rebuilt.copy_attributes(Position::Parameter(index), call);
+    }
+    call.replace_with(resized(**rebuilt, call.ty()));
 }

@@ -41,6 +41,15 @@ impl<'a> Item<'a> {
         rest.unwrap_or(self.text).trim_start()
     }
 
+    /// The size and alignment of a static in constant memory.
+    pub fn constant_bytes(&self) -> Option<(u64, u64)> {
+        let mut words = self.declarator().strip_prefix(".const .align ")?.split_whitespace();
+        let alignment = words.next()?.parse().ok()?;
+        let bits: u64 = words.next()?.trim_start_matches(|c: char| !c.is_ascii_digit()).parse().ok()?;
+        let count = words.next()?.split(['[', ']']).nth(1).map_or(Some(1), |count| count.parse().ok())?;
+        Some(((bits / 8).saturating_mul(count), alignment))
+    }
+
     /// A definition without its linkage, and without its body or initial value.
     pub fn declarator(&self) -> &'a str {
         let text = self.unlinked();
