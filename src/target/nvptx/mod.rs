@@ -8,6 +8,7 @@ mod instructions;
 mod join;
 mod limits;
 mod parameters;
+mod pointer_parameters;
 mod ptxas;
 mod reflection;
 mod relative_tables;
@@ -179,6 +180,9 @@ impl Target for Nvptx {
 
     fn optimize(&self, module: &mut Module, machine: &Machine, level: OptLevel) -> Result<()> {
         machine.run_passes(module, optimize::usual_pipeline(level))?;
+        if self.optimizes() && pointer_parameters::raise_alignments(module) {
+            machine.run_passes(module, "function(infer-alignment)")?;
+        }
         Ok(stack_atomics::guard(module, machine)?)
     }
 
@@ -190,7 +194,9 @@ impl Target for Nvptx {
         atomics::order(module, self.sm, self.llvm_major);
         relative_tables::make_absolute(module);
         statics::flatten_odd_widths(module);
-        if !self.optimizes() {
+        if self.optimizes() {
+            pointer_parameters::name_spaces(module);
+        } else {
             // ptxas cannot follow a reference from one compile unit to another.
             module.merge_compile_units();
         }
