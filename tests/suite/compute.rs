@@ -49,10 +49,49 @@ fn repairs_compute_what_rust_does() {
 }
 
 #[test]
+fn formatting_computes_what_rust_does() {
+    for (cpu, level) in [("sm_70", "-O0"), ("sm_70", "-O2"), ("gfx90a", "-O0")] {
+        matches_plain_rust("formatting", cpu, level);
+    }
+}
+
+#[test]
 fn copies_compute_what_rust_does() {
     for (cpu, level) in [("sm_70", "-O3"), ("sm_70", "-Os"), ("gfx90a", "-O2")] {
         matches_plain_rust("copies", cpu, level);
     }
+}
+
+/// A helper may assume of a pointer only what holds at every call.
+#[test]
+fn helpers_learn_what_all_callers_pass() {
+    let sandbox = Sandbox::new();
+    let read_by_helper = |first: &str, second: &str| {
+        let ir = format!(
+            "define internal i32 @helper(ptr %q, i32 %n) noinline {{
+               %v = load i32, ptr %q, align 1\n%done = icmp eq i32 %n, %v\nbr i1 %done, label %end, label %again
+             again:\n%r = call i32 @helper(ptr %q, i32 %v)\n%s = xor i32 %r, %n\n%t = mul i32 %s, %r\nret i32 %t
+             end:\nret i32 %v\n}}
+             define KERNEL void @k(ptr %p, i32 %n) {{
+               %slot = alloca [64 x i8]\nstore volatile i32 %n, ptr %slot\n%loaded = load ptr, ptr %p
+               %at4 = getelementptr i8, ptr %slot, i64 4\n%at2 = getelementptr i8, ptr %slot, i64 2
+               %anywhere = getelementptr i8, ptr %slot, i32 %n\n%next = getelementptr i8, ptr %p, i64 4
+               %a = call i32 @helper(ptr %{first}, i32 %n)\n%b = call i32 @helper(ptr %{second}, i32 %a)
+               store i32 %b, ptr %p\nret void\n}}"
+        );
+        sandbox.assemble("a", NVPTX, &ir);
+        let ptx = sandbox.link("a.bc");
+        let helper = ptx.rsplit(".func ").next().unwrap().split(".entry").next().unwrap();
+        let mut loads =
+            helper.split_whitespace().filter(|word| word.starts_with("ld.") && !word.contains("param"));
+        loads.next().unwrap().replace(".u", ".b")
+    };
+    assert_eq!(read_by_helper("slot", "at4"), "ld.local.b32");
+    assert_eq!(read_by_helper("slot", "at2"), "ld.local.b16");
+    assert_eq!(read_by_helper("slot", "anywhere"), "ld.local.b8");
+    assert_eq!(read_by_helper("p", "next"), "ld.global.b8");
+    assert_eq!(read_by_helper("slot", "p"), "ld.b8");
+    assert_eq!(read_by_helper("slot", "loaded"), "ld.b8");
 }
 
 /// Rust can only copy whole elements, so these lengths end in each kind of tail at each alignment.
@@ -183,7 +222,7 @@ fn the_handler_gets_the_panic_that_it_reads() {
 fn gpu_suite() {
     let (sandbox, mut folder) = (Sandbox::new(), Folder::new("gpu-suite"));
     let records = cpu::records(256);
-    for fixture in ["repairs", "copies", "math"] {
+    for fixture in ["repairs", "copies", "formatting", "math"] {
         let source = repository(&format!("fixtures/run/{fixture}.rs"));
         cpu::reference(&source, &sandbox.path("plain.so"));
         for (cpu, level) in [("sm_61", "-O0"), ("sm_75", "-O3")] {

@@ -183,8 +183,51 @@ fn an_edit_in_rust_recompiles_one_kernel_and_keeps_its_lines() {
             assert_has(&text, &[&format!(".loc\t{number} 10 "), &format!(".loc\t{number} 150 ")]);
         } else {
             assert_has(&sandbox.run("llvm-objdump-22 -dl out"), &["lib.rs:10\n", "lib.rs:150\n"]);
+            assert!(compiled_units(&build(&["-g", "-Copt-level=0"])) >= 2);
+            assert_has(&sandbox.run("llvm-objdump-22 -dl out"), &["lib.rs:10\n", "lib.rs:150\n"]);
+            assert_has(&sandbox.run("llvm-dwarfdump-22 --name=i out"), &["DW_TAG_formal_parameter"]);
         }
     }
+}
+
+#[test]
+fn unoptimised_amdgpu_code_is_split_unless_that_multiplies_it() {
+    let sandbox = Sandbox::new();
+    let units_with_helper_of = |steps: usize| {
+        let helper = format!(
+            "define void @helper(ptr %p) {{\n{}ret void\n}}\n",
+            "store volatile i32 1, ptr %p\n".repeat(steps)
+        );
+        let kernels =
+            (0..8).map(|number| large_kernel(&format!("k{number}"), number, "call void @helper(ptr %p)"));
+        sandbox.assemble("a", AMDGPU, &(helper + &kernels.collect::<String>()));
+        let units = compiled_units(&sandbox.linker("a.bc -a gfx90a -O0 -o out -v").logs());
+        assert_eq!(output::check(&sandbox.path("out")).kernels.len(), 8);
+        units
+    };
+    assert!(units_with_helper_of(10) > 3);
+    // One unit of the whole program is not logged as one of several.
+    assert_eq!(units_with_helper_of(900), 0);
+}
+
+#[test]
+fn only_long_functions_are_simplified_in_unoptimised_amdgpu_code() {
+    let sandbox = Sandbox::new();
+    let with_variable = |name: &str, steps: usize| {
+        let uses = (0..steps)
+            .map(|n| format!("%v{n} = load i32, ptr addrspace(5) %slot\nstore volatile i32 %v{n}, ptr %p\n"));
+        format!(
+            "define KERNEL void @{name}(ptr %p, i32 %x) {{\n%slot = alloca i32, addrspace(5)\n\
+             store i32 %x, ptr addrspace(5) %slot\n{}ret void\n}}\n",
+            uses.collect::<String>()
+        )
+    };
+    sandbox.assemble("a", AMDGPU, &(with_variable("long", 3000) + &with_variable("short", 3)));
+    let ir = sandbox.linker("a.bc -a gfx90a -O0 --emit llvm-ir -o -").succeeds();
+    let body = |name: &str| ir.split("\ndefine ").find(|body| body.contains(&format!("@{name}("))).unwrap();
+    assert_has(body("short"), &["alloca"]);
+    assert_lacks(body("long"), &["alloca"]);
+    assert_lacks(&ir, &["optnone", "noinline"]);
 }
 
 #[test]

@@ -126,6 +126,14 @@ const ARCHITECTURE_SPECIFIC: &[&str] = &[
     "im2col.w.128|im2col::w::128",
 ];
 
+/// LLVM writes instructions for these that no ISA from 7.0 on has.
+const NOWHERE: &[&str] = &[
+    "^wmma satfinite f16|f32 !s32",
+    "^sust.p i8|i16|v2i8|v2i16|v4i8|v4i16",
+    "^lg2.approx.d",
+    "^fma bf16|bf16x2 ftz|sat",
+];
+
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Minimum {
     pub sm: u32,
@@ -133,6 +141,7 @@ pub struct Minimum {
     pub is_architecture_specific: bool,
     /// Whether it is a warp operation that does not name its lanes.
     pub assumes_lockstep: bool,
+    pub is_nowhere: bool,
 }
 
 pub fn minimum(name: &str) -> Minimum {
@@ -144,6 +153,7 @@ pub fn minimum(name: &str) -> Minimum {
         version,
         is_architecture_specific: ARCHITECTURE_SPECIFIC.iter().any(|pattern| matches(&dotted, pattern)),
         assumes_lockstep: matches(&dotted, "^shfl|^vote !sync"),
+        is_nowhere: NOWHERE.iter().any(|pattern| matches(&dotted, pattern)),
     }
 }
 

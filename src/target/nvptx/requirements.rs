@@ -40,7 +40,9 @@ impl Need {
     pub fn unmet_by(self, target: &Nvptx) -> Option<Fault> {
         let (what, cpu) = (&self.place.message, &target.spec.cpu);
         let letter = if self.minimum.is_architecture_specific { "a" } else { "" };
-        let (message, help) = if target.sm < self.minimum.sm
+        let (message, help) = if self.minimum.is_nowhere {
+            (format!("{what} does not exist in PTX ISA 7.0 or later"), "use another form of it".into())
+        } else if target.sm < self.minimum.sm
             || (self.minimum.is_architecture_specific && !cpu.ends_with(char::is_alphabetic))
         {
             let needed = format!("sm_{}{letter}", self.minimum.sm);
