@@ -65,3 +65,30 @@ impl CommandLine {
         arguments
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::os::unix::ffi::OsStringExt;
+
+    /// `--reproduce` writes the arguments out again, so they must come back the same.
+    #[test]
+    fn damaged_arguments_are_refused_or_can_be_repeated() {
+        let groups = ["Code", "Symbols"];
+        let gnu = "-flavor gnu --version-script=F a.o -z now -plugin-opt=O3 -plugin-opt=mcpu=gfx90a -mllvm -x=1 \
+            --whole-archive b.a -u k -o K --threads=2 -shared -O1";
+        let native = "--export-symbol k --rlib b --bitcode=a -L D --target-cpu sm_70 --target-feature=+ptx80,+x \
+            --ptx-version 8.1 -e asm,ptx -o K -Olto -Oz --debug --warn=spills --cache-size 9 -j2";
+        let mut accepted = 0;
+        for line in [gnu, native].iter().flat_map(|line| crate::fuzz::mutations(line.as_bytes())) {
+            let words = line.split(|&byte| byte == b' ').map(|word| OsString::from_vec(word.to_vec()));
+            let Ok(Parsed::Run(first)) = parse(words) else { continue };
+            let repeated = first.arguments_for(&groups).into_iter().chain(["input".into()]);
+            let Ok(Parsed::Run(second)) = parse(repeated) else { panic!("{}", line.escape_ascii()) };
+            let [first, second] = [first, second].map(|line| format!("{:?}", line.options.code));
+            assert_eq!(first, second, "{}", line.escape_ascii());
+            accepted += 1;
+        }
+        assert!(accepted > 0);
+    }
+}

@@ -1,4 +1,4 @@
-//! Intrinsics that only some GPUs have. On the others LLVM may crash, or encode something else.
+//! Intrinsics that only some GPUs have. On the others LLVM may crash, hang, or encode something else.
 
 use crate::ir::fault::Fault;
 use crate::llvm::Module;
@@ -18,15 +18,24 @@ const INTRINSICS: &[(&str, Range<u64>, &str)] = &[
     ("s.barrier.signal", 12_000..u64::MAX, "gfx12 or later"),
     ("s.barrier.wait", 12_000..u64::MAX, "gfx12 or later"),
     ("cvt.scalef32", 9500..u64::MAX, "gfx950 or gfx1250"),
+    ("cvt.sr.", 9400..u64::MAX, "gfx942 or later"),
+    ("fdot2", 9006..u64::MAX, "gfx906 or later"),
+    ("sdot2", 9006..u64::MAX, "gfx906 or later"),
+    ("udot2", 9006..u64::MAX, "gfx906 or later"),
+    ("make.buffer.rsrc", 8000..u64::MAX, "gfx8 or later"),
     ("interp.inreg", 11_000..u64::MAX, "gfx11 or later"),
     ("s.memtime", 0..11_000, "a GPU before gfx11"),
     ("s.memrealtime", 8000..11_000, "gfx8 to gfx10"),
 ];
 
-/// Prefixes again, with versions that lack them although older and newer ones do not.
+/// Parts of names, with versions that lack them although older and newer ones do not.
 const GAPS: &[(&str, Range<u64>, &str)] = &[
-    ("exp.", 9010..9011, "a GPU for graphics"),
-    ("exp.", 9400..10_000, "a GPU for graphics"),
+    ("amdgcn.exp.", 9010..9011, "a GPU for graphics"),
+    ("amdgcn.exp.", 9400..10_000, "a GPU for graphics"),
+    ("interp.", 12_500..13_000, "a GPU for graphics"),
+    ("bvh.", 12_500..13_000, "a GPU for graphics"),
+    ("s.wait.event", 12_500..13_000, "a GPU for graphics"),
+    ("atomic.sub.clamp", 10_000..10_300, "gfx1030 or later"),
     ("cvt.scalef32", 10_000..12_500, "gfx950 or gfx1250"),
 ];
 
@@ -34,9 +43,10 @@ pub fn unmet(module: &Module, cpu: &str, isa: u64) -> Vec<Fault> {
     let faults = module.functions().filter(|function| function.is_intrinsic()).filter_map(|function| {
         let name = function.name();
         let short = name.strip_prefix("llvm.amdgcn.")?;
-        let outside = INTRINSICS.iter().filter(|(_, has, _)| !has.contains(&isa));
-        let in_gap = GAPS.iter().filter(|(_, lacks, _)| lacks.contains(&isa));
-        let (.., needed) = outside.chain(in_gap).find(|(prefix, ..)| short.starts_with(prefix))?;
+        let outside =
+            INTRINSICS.iter().find(|(prefix, has, _)| short.starts_with(prefix) && !has.contains(&isa));
+        let in_gap = GAPS.iter().find(|(part, lacks, _)| name.contains(part) && lacks.contains(&isa));
+        let (.., needed) = outside.or(in_gap)?;
         let call = *function.calls().last()?;
         Some(Fault::new(format!("`{name}` needs {needed}, but the target is {cpu}")).of(name).at(*call))
     });
