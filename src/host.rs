@@ -1,9 +1,11 @@
 //! Finding and running things on this machine. Nothing is ever taken from the current directory.
 
 use crate::diagnostics::{Diagnostic, Result};
+use std::ffi::OsStr;
+use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 
 /// The absolute directories that an environment variable lists.
 pub fn directories_in(variable: &str) -> Vec<PathBuf> {
@@ -70,17 +72,19 @@ impl Started {
     pub fn new(command: &mut Command) -> Result<Self> {
         log::debug!("running {command:?}");
         let program = Path::new(command.get_program()).display().to_string();
-        let child = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         Ok(Self { child: child.map_err(|error| format!("cannot run {program}: {error}"))?, program })
     }
 
-    /// Closes its input, waits for it, and returns what it wrote to standard error.
-    pub fn finish(self) -> Result<String> {
+    /// Gives it its input, which it must read before it writes much, and waits for it.
+    pub fn finish(mut self, input: &[u8]) -> Result<Output> {
+        // If it has already failed, its own message says more than a broken pipe does.
+        let _ = self.child.stdin.take().map(|mut pipe| pipe.write_all(input));
         let output = self.child.wait_with_output().map_err(|error| format!("{}: {error}", self.program))?;
-        let messages = String::from_utf8_lossy(&output.stderr).into_owned();
         if output.status.success() {
-            return Ok(messages);
+            return Ok(output);
         }
+        let messages = String::from_utf8_lossy(&output.stderr);
         let failure = Diagnostic::new(format!("{} failed ({})", self.program, output.status));
         Err(messages.lines().take(20).fold(failure, Diagnostic::note).into())
     }
@@ -100,6 +104,11 @@ impl Scratch {
 
     pub fn path(&self) -> &Path {
         self.0.path()
+    }
+
+    /// Within the temporary directory. It is plain ASCII.
+    pub fn name(&self) -> &OsStr {
+        self.path().file_name().unwrap_or_default()
     }
 
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<PathBuf> {

@@ -1,7 +1,7 @@
 //! Reads AMDGPU ELF objects: their symbols, and the metadata of their kernels.
 
 use goblin::elf::header::{EM_AMDGPU, ET_REL, machine_to_str};
-use goblin::elf::section_header::{SHN_UNDEF, SHT_NOBITS};
+use goblin::elf::section_header::{SHN_ABS, SHN_UNDEF, SHT_NOBITS, SHT_SYMTAB};
 use goblin::elf::{Elf, sym};
 use rmpv::Value;
 
@@ -17,6 +17,21 @@ pub fn machine_name(bytes: &[u8]) -> Option<&'static str> {
 pub fn amdgpu_triple(bytes: &[u8]) -> Option<&'static str> {
     let header = Elf::parse_header(bytes).ok().filter(|header| header.e_machine == EM_AMDGPU)?;
     Some(if header.e_ident[7] == HSA_ABI { "amdgcn-amd-amdhsa" } else { "amdgcn-amd-unknown" })
+}
+
+/// Blanks the private symbols that only name a number. LLVM leaves eight for each kernel, which
+/// repeat its metadata.
+pub fn without_named_numbers(object: &[u8]) -> Vec<u8> {
+    let mut bytes = object.to_vec();
+    let Ok(elf) = Elf::parse(object) else { return bytes };
+    let table = elf.section_headers.iter().find(|section| section.sh_type == SHT_SYMTAB);
+    let table = table.and_then(|table| bytes.get_mut(table.file_range()?)).unwrap_or_default();
+    for (entry, symbol) in table.chunks_exact_mut(sym::sym64::SIZEOF_SYM).zip(&elf.syms) {
+        if symbol.st_shndx == SHN_ABS as usize && symbol.st_info == 0 {
+            entry.fill(0);
+        }
+    }
+    bytes
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

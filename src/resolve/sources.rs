@@ -22,6 +22,7 @@ pub struct Sources<'c> {
     libraries: &'c Libraries<'c>,
     pub options: &'c options::Code,
     opened: Vec<OnceCell<Code<'c>>>,
+    layout_directive: OnceCell<std::result::Result<String, String>>,
     /// The inputs that are linked whatever the symbols need.
     pub initial: Vec<usize>,
 }
@@ -37,7 +38,17 @@ impl<'c> Sources<'c> {
     ) -> Self {
         let opened =
             std::iter::repeat_with(OnceCell::new).take(objects.len() + Tool::LIBRARIES.len() + 1).collect();
-        Self { context, objects, triple, llvm, libraries, options, opened, initial: Vec::new() }
+        Self {
+            context,
+            objects,
+            triple,
+            llvm,
+            libraries,
+            options,
+            opened,
+            layout_directive: OnceCell::new(),
+            initial: Vec::new(),
+        }
     }
 
     /// Opens the objects on the command line and, with no export list, the members that have kernels.
@@ -161,13 +172,16 @@ impl<'c> Sources<'c> {
 
     /// Text with no data layout gets the target's, as it does from LLVM's own tools.
     fn read_text(&self, text: &[u8], name: &str) -> Result<Module<'c>> {
-        let spec = MachineSpec {
-            triple: self.triple.text.clone(),
-            cpu: String::new(),
-            features: Vec::new(),
-            level: CodegenLevel::None,
-        };
-        let layout = format!("target datalayout = \"{}\" ", Machine::new(self.llvm, &spec)?.layout().text());
+        let layout = self.layout_directive.get_or_init(|| {
+            let spec = MachineSpec {
+                triple: self.triple.text.clone(),
+                cpu: String::new(),
+                features: Vec::new(),
+                level: CodegenLevel::None,
+            };
+            Ok(format!("target datalayout = \"{}\" ", Machine::new(self.llvm, &spec)?.layout().text()))
+        });
+        let layout = layout.clone()?;
         let module = self.context.read_text(&[layout.as_bytes(), text].concat(), name).map_err(|why| {
             // The first line is shown as the user wrote it.
             let why = self.context.read_text(text, name).err().unwrap_or(why);

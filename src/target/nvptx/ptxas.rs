@@ -7,7 +7,7 @@ use crate::options::Options;
 use crate::target::{Assembled, Usage};
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 /// CUDA 12 assembles for nothing older, but reads older PTX.
 const OLDEST_ASSEMBLED: u32 = 50;
@@ -28,7 +28,9 @@ pub fn assemble(ptxas: &Path, ptx: &[u8], target: &Nvptx, options: &Options) -> 
             "linked.cubin",
         ]);
         command.args((!options.symbols.allow_undefined.is_empty()).then_some("--compile-only"));
-        Started::new(command.stdout(Stdio::null()))?.finish()
+        Started::new(&mut command)?
+            .finish(&[])
+            .map(|output| String::from_utf8_lossy(&output.stderr).into_owned())
     };
     let may_stand_in = !options.files.emit.contains(&crate::options::Emit::Cubin);
     let log = match run(if may_stand_in && target.sm < OLDEST_ASSEMBLED {
