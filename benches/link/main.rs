@@ -85,7 +85,9 @@ fn compare(workload: &str, build: &Build, with_slow_rows: bool) {
     let warm = cached(&sandbox.path("cache0"));
     show("ptx-link, nothing changed", standalone(&warm), None);
     if with_slow_rows {
-        if !build.is_amdgpu() {
+        if build.is_amdgpu() {
+            show("tuned tools", standalone(&stock_tools("tuned")), ours);
+        } else {
             show("llvm-bitcode-linker's steps", standalone(&stock_tools("llbc")), ours);
         }
         let nowhere = sandbox.path("cargo");
@@ -106,41 +108,20 @@ fn compare(workload: &str, build: &Build, with_slow_rows: bool) {
     }
 }
 
-/// The stock tools cannot lower math intrinsics, so this kernel calls the vendor's library by name.
+/// The stock tools must be given the library, which ptx-link finds by itself.
 fn compare_math(cpu: &'static str) {
-    let (sandbox, library) = (Sandbox::new(), workloads::vendor_library(cpu));
-    let build = Build { package: Default::default(), cpu, profile: "release" };
-    let [sin, pow] =
-        if build.is_amdgpu() { ["__ocml_sin_f32", "__ocml_pow_f32"] } else { ["__nv_sinf", "__nv_powf"] };
-    let body = format!(
-        "declare float @{sin}(float)\ndeclare float @{pow}(float, float)\ndefine KERNEL void @k(ptr %p, float %x, float %y) {{\n\
-         %a = call float @{sin}(float %x)\n%b = call float @{pow}(float %a, float %y)\nstore float %b, ptr %p\nret void\n}}"
-    );
-    sandbox.assemble("a", support::triple_of(cpu), &body);
-    let (input, output) = (sandbox.path("a.bc").display().to_string(), sandbox.path("out"));
-    let words = |line: String| line.split(' ').map(str::to_owned).collect::<Vec<_>>();
-    let common = words(format!("{input} -o {} --target-cpu {cpu} -O3 --export-symbol k", output.display()));
-    let ours = measure(&output, || with_arguments(&ptx_link(), &common));
+    let sandbox = Sandbox::new();
+    let (build, output) =
+        (Build { package: workloads::package("math"), cpu, profile: "release" }, sandbox.path("out"));
+    let arguments = build.record(&output);
+    let standalone = |linker: &Command, arguments| measure(&output, || with_arguments(linker, arguments));
+    let ours = standalone(&ptx_link(), &arguments);
     show("ptx-link, no cache", ours, None);
-    let mut arguments = [common, vec![library.display().to_string()]].concat();
+    let with_library = [&arguments[..], &workloads::vendor_libraries(cpu)].concat();
+    show("tuned tools", standalone(&stock_tools("only-needed"), &with_library), ours);
     if build.is_amdgpu() {
-        sandbox.write("list", "{ global: k; k.kd; local: *; };");
-        arguments = words(format!(
-            "-flavor gnu -shared {input} -o {} -plugin-opt=mcpu={cpu} -plugin-opt=O3 --version-script={}",
-            output.display(),
-            sandbox.path("list").display()
-        ));
-        let parts = [
-            "ocml",
-            "oclc_isa_version_90a",
-            "oclc_unsafe_math_off",
-            "oclc_finite_only_off",
-            "oclc_daz_opt_off",
-            "oclc_correctly_rounded_sqrt_on",
-        ];
-        arguments.extend(parts.map(|part| library.join(part).with_extension("bc").display().to_string()));
+        show("lld's LTO", standalone(&build.best_peer(true), &with_library), ours);
     }
-    show("stock tools", measure(&output, || with_arguments(&build.best_peer(true), &arguments)), ours);
 }
 
 /// Links inputs of a usual size and of ten times that.

@@ -11,6 +11,17 @@ use std::process::Command;
 const PRELUDE: &str = "#![no_std]\n#![feature(abi_gpu_kernel, core_intrinsics)]\n#![allow(internal_features)]\n\
     #[panic_handler] fn on_panic(_: &core::panic::PanicInfo) -> ! { core::intrinsics::abort() }\n";
 
+/// The stock tools cannot lower math intrinsics, so the library is called by name.
+const VENDOR_MATH: &str = r#"unsafe extern "C" {
+    #[cfg_attr(target_arch = "nvptx64", link_name = "__nv_sinf")]
+    #[cfg_attr(target_arch = "amdgpu", link_name = "__ocml_sin_f32")]
+    safe fn sin(x: f32) -> f32;
+    #[cfg_attr(target_arch = "nvptx64", link_name = "__nv_powf")]
+    #[cfg_attr(target_arch = "amdgpu", link_name = "__ocml_pow_f32")]
+    safe fn pow(x: f32, y: f32) -> f32;
+}
+"#;
+
 fn kernel(name: &str, body: &str) -> String {
     format!(
         "#[unsafe(no_mangle)] pub unsafe extern \"gpu-kernel\" fn {name}(data: *mut f32, length: usize, i: usize) {{\n\
@@ -63,6 +74,7 @@ pub fn package(workload: &str) -> PathBuf {
             return directory;
         }
         "tiny" => kernel("double", "s[i] *= 2.0;"),
+        "math" => VENDOR_MATH.to_owned() + &kernel("wave", "s[i] = pow(sin(s[i]), s[0]);"),
         "many" => many(500),
         "many-x10" => many(5000),
         "huge" => huge(),
@@ -138,19 +150,21 @@ impl Build {
         if !self.is_amdgpu() {
             return stock_tools(if is_one_object { "only-needed" } else { "tuned" });
         }
-        let hosts = Rust::DEFAULT.sysroot().join("lib/rustlib").read_dir().unwrap();
-        let mut lld = isolated(
-            hosts.map(|host| host.unwrap().path().join("bin/rust-lld")).find(|path| path.exists()).unwrap(),
-        );
+        let mut lld = isolated(rust_lld());
         // Without this, it refuses the descriptors that rustc lists.
         lld.arg("--undefined-version");
         lld
     }
 }
 
+fn rust_lld() -> PathBuf {
+    let hosts = Rust::DEFAULT.sysroot().join("lib/rustlib").read_dir().unwrap();
+    hosts.map(|host| host.unwrap().path().join("bin/rust-lld")).find(|path| path.exists()).unwrap()
+}
+
 pub fn stock_tools(steps: &str) -> Command {
     let mut command = isolated(repository("benches/stock-linker"));
-    command.env("STEPS", steps);
+    command.env("STEPS", steps).env("LLD", rust_lld());
     command
 }
 
@@ -174,10 +188,18 @@ pub fn copy_environment(from: &Command, to: &mut Command) {
     }
 }
 
-pub fn vendor_library(cpu: &str) -> PathBuf {
-    tool(if cpu.starts_with("gfx") {
-        "rocm/lib/amdgcn/bitcode"
-    } else {
-        "cuda/nvvm/libdevice/libdevice.10.bc"
-    })
+pub fn vendor_libraries(cpu: &str) -> Vec<String> {
+    let rocm = [
+        "ocml",
+        "oclc_isa_version_90a",
+        "oclc_unsafe_math_off",
+        "oclc_finite_only_off",
+        "oclc_daz_opt_off",
+        "oclc_correctly_rounded_sqrt_on",
+    ];
+    let paths = match cpu.starts_with("gfx") {
+        true => rocm.map(|name| format!("rocm/lib/amdgcn/bitcode/{name}.bc")).to_vec(),
+        false => vec!["cuda/nvvm/libdevice/libdevice.10.bc".into()],
+    };
+    paths.iter().map(|path| tool(path).display().to_string()).collect()
 }

@@ -153,6 +153,13 @@ impl Amdgpu {
         }
     }
 
+    fn check_wavefronts(&self, mut sizes: impl Iterator<Item = u64>) -> std::result::Result<(), String> {
+        let ours = self.wavefront_size();
+        sizes.find(|&size| size != ours).map_or(Ok(()), |theirs| {
+            Err(format!("it was compiled for wavefronts of {theirs}, but the target's are of {ours}"))
+        })
+    }
+
     fn check_cpu(&self, id: &str) -> std::result::Result<(), String> {
         let cpu = split_target_id(id).0;
         if names_a_gpu(cpu) && cpu != self.spec.cpu {
@@ -260,16 +267,11 @@ impl Target for Amdgpu {
     ) -> std::result::Result<(), String> {
         if let Some(cpu) = function.text_attribute("target-cpu").filter(|cpu| names_a_gpu(cpu)) {
             self.check_cpu(&cpu)?;
-            let other = 96 - self.wavefront_size();
-            if function
-                .text_attribute("target-features")
-                .is_some_and(|features| features.contains(&format!("+wavefrontsize{other}")))
-            {
-                return Err(format!(
-                    "it was compiled for wavefronts of {other}, but the target's are of {}",
-                    self.wavefront_size()
-                ));
-            }
+            let features = function.text_attribute("target-features").unwrap_or_default();
+            let sizes = features
+                .split(',')
+                .filter_map(|feature| feature.strip_prefix("+wavefrontsize")?.parse().ok());
+            self.check_wavefronts(sizes)?;
         }
         // What the function was found not to need may be needed by what it is now linked with.
         let inferred =
@@ -298,6 +300,7 @@ impl Target for Amdgpu {
             ));
         }
         self.check_version(object.code_object_version)?;
+        self.check_wavefronts(object.kernels.iter().map(|kernel| kernel.number(".wavefront_size")))?;
         self.check_cpu(object.cpu.as_deref().unwrap_or(""))
     }
 
