@@ -1,43 +1,7 @@
 //! Which of a call's arguments stand for which of its callee's parameters.
 
-use crate::ir::space;
-use crate::llvm::{Attributed, Call, Function, Layout, Position, Type, TypeKind};
-
-/// LLVM's encoding of `captures(address)`.
-const CAPTURES_ONLY_ADDRESS: u64 = 0x33;
-
-/// A parameter or a result, as one side of a call sees it.
-#[derive(Clone, Copy)]
-pub struct Place<'m> {
-    pub ty: Type<'m>,
-    /// The struct that it points to, if that is what is passed.
-    pub pointee: Option<Pointee>,
-}
-
-#[derive(Clone, Copy)]
-pub struct Pointee {
-    /// Unoptimised Rust does not state it.
-    pub size: Option<u64>,
-    pub alignment: u64,
-    evidence: Evidence,
-}
-
-/// Why a pointer is taken for a struct.
-#[derive(Clone, Copy, PartialEq)]
-enum Evidence {
-    /// `byval` or the like.
-    Marked,
-    /// Optimising rustc says that it does not outlive the call.
-    Temporary,
-    /// It may be just a reference.
-    Aligned,
-}
-
-impl Pointee {
-    fn is_marked(self) -> bool {
-        self.evidence == Evidence::Marked
-    }
-}
+use super::side::{Place, Pointee, Role};
+use crate::llvm::{Layout, Type, TypeKind};
 
 pub struct Rules<'a> {
     pub layout: &'a Layout,
@@ -49,60 +13,7 @@ fn is_compound(ty: Type<'_>) -> bool {
     matches!(ty.kind(), TypeKind::Struct | TypeKind::Array | TypeKind::Vector)
 }
 
-/// Whether rustc passes the address of a struct of one pointer, and clang its content.
-pub fn is_lone_pointer(one: Place, other: Place) -> bool {
-    [(one, other), (other, one)].iter().any(|(rust, clang)| {
-        rust.pointee.is_some_and(|whole| whole.evidence == Evidence::Temporary && whole.size == Some(8))
-            && clang.pointee.is_none()
-            && clang.ty == rust.ty
-    })
-}
-
 impl Rules<'_> {
-    pub fn argument<'m>(&self, call: Call<'m>, index: u32, ty: Type<'m>) -> Place<'m> {
-        let captures =
-            call.attribute(Position::Parameter(index), "captures").and_then(|parts| parts.number());
-        self.place(call, index, ty, captures == Some(CAPTURES_ONLY_ADDRESS))
-    }
-
-    pub fn parameter<'m>(&self, function: Function<'m>, index: u32, ty: Type<'m>) -> Place<'m> {
-        self.place(
-            function,
-            index,
-            ty,
-            function.attribute(Position::Parameter(index), "dead_on_return").is_some(),
-        )
-    }
-
-    fn place<'m>(
-        &self,
-        holder: impl Attributed<'m>,
-        index: u32,
-        ty: Type<'m>,
-        is_temporary: bool,
-    ) -> Place<'m> {
-        let attribute = |name| holder.attribute(Position::Parameter(index), name);
-        let number = |name| attribute(name)?.number();
-        let marked = ["byval", "byref", "sret"].into_iter().find_map(|name| attribute(name)?.ty());
-        let pointee = match marked {
-            Some(content) => Some(Pointee {
-                size: Some(self.layout.size(content)),
-                alignment: number("align").unwrap_or(self.layout.alignment(content).into()),
-                evidence: Evidence::Marked,
-            }),
-            None => {
-                let size = number("dereferenceable");
-                let may_be_copy = self.spreads_structs
-                    && ty.address_space() == Some(space::GENERIC)
-                    && (size.is_none() || attribute("noalias").is_some());
-                let alignment = number("align").filter(|_| may_be_copy);
-                let evidence = if is_temporary { Evidence::Temporary } else { Evidence::Aligned };
-                alignment.map(|alignment| Pointee { size, alignment, evidence })
-            }
-        };
-        Place { ty, pointee }
-    }
-
     /// Divides both lists into runs that hold the same value, and returns the runs' lengths.
     /// `None` unless there is just one way to do that.
     pub fn runs(&self, given: &[Place], wanted: &[Place]) -> Option<Vec<(usize, usize)>> {
@@ -141,7 +52,7 @@ impl Rules<'_> {
                 let are_pointers = one.ty.address_space().and(other.ty.address_space()).is_some();
                 match (is_copy(one), is_copy(other)) {
                     (true, true) => false,
-                    (false, false) => self.converts(one.ty, other.ty) && !is_lone_pointer(*one, *other),
+                    (false, false) => self.converts(one.ty, other.ty) && !one.clashes_with(*other),
                     _ => are_pointers,
                 }
             }
@@ -164,6 +75,7 @@ impl Rules<'_> {
             ([packed], pair @ [_, _]) | (pair @ [_, _], [packed]) => {
                 let is_plain = |field: &Place| !is_compound(field.ty) && field.ty.address_space().is_none();
                 self.is_packing(packed.ty)
+                    && packed.role != Role::Scalar
                     && pair.iter().all(is_plain)
                     && self.extent(pair).0 == self.layout.size(packed.ty)
             }
@@ -178,6 +90,7 @@ impl Rules<'_> {
             && whole.size.is_none_or(|known| known == size);
         match fields {
             [only] if only.ty.address_space().is_some() => false,
+            _ if !whole.is_marked() && fields.iter().any(|field| field.role == Role::Scalar) => false,
             [_] if whole.is_marked() && whole.size == Some(size) => true,
             [only] if self.is_packing(only.ty) => {
                 whole.alignment <= size && whole.size.is_none_or(|known| known <= size && 2 * known > size)

@@ -2,22 +2,29 @@
 //! so it is rebuilt with conversions, or refused if the two really differ.
 
 mod matching;
+mod side;
 
 use crate::diagnostics::demangle;
 use crate::ir::{self, fault::Fault, space};
 use crate::llvm::{Attributed, Builder, Call, Cast, Function, Module, Position, Type, TypeKind, Value};
 use crate::target::Target;
-use matching::{Place, Pointee, Rules};
+use matching::Rules;
+use side::{Place, Pointee, Side, is_from_clang};
 
 pub fn reconcile(module: &Module, target: &dyn Target) {
     let Some(layout) = module.layout() else { return };
     let rules = Rules { layout: &layout, spreads_structs: target.spreads_structs() };
     for callee in module.functions().filter(|function| !function.is_intrinsic()).collect::<Vec<_>>() {
-        let may_clash = rules.spreads_structs && !callee.is_declaration() && !callee.name().starts_with("_R");
+        let is_mixed = |call: Call| is_from_clang(call.function()) != is_from_clang(callee);
         for call in callee.calls() {
             let (declared, defined) = (call.signature(), callee.content_type());
-            let is_lone_pointer = |(index, ty)| {
-                matching::is_lone_pointer(rules.argument(call, index, ty), rules.parameter(callee, index, ty))
+            let clashes = || {
+                let (given, wanted) = (Side::of_caller(&rules, call), Side::of_callee(&rules, callee));
+                given
+                    .parameters
+                    .into_iter()
+                    .zip(wanted.parameters)
+                    .any(|(one, other)| one.clashes_with(other))
             };
             let name = || demangle(&callee.name());
             let fault = if declared != defined {
@@ -27,7 +34,7 @@ pub fn reconcile(module: &Module, target: &dyn Target) {
                 }
                 Fault::new(format!("`{}` is called as `{declared}`, but is `{defined}`", name()))
                     .help("make its declaration match its definition, and pass structs by pointer")
-            } else if may_clash && (0..).zip(defined.parameters()).any(is_lone_pointer) {
+            } else if rules.spreads_structs && is_mixed(call) && clashes() {
                 Fault::new(format!(
                     "`{}` takes a struct of one pointer, on which rustc and clang differ",
                     name()
@@ -50,45 +57,15 @@ struct Converter<'a, 'm> {
     callee: Function<'m>,
 }
 
-/// One side's view of a signature. A result that is returned through a pointer is not a parameter.
-struct Side<'m> {
-    result: Place<'m>,
-    parameters: Vec<Place<'m>>,
-}
-
-impl<'m> Side<'m> {
-    fn of(
-        holder: impl Attributed<'m>,
-        signature: Type<'m>,
-        place: impl Fn(u32, Type<'m>) -> Place<'m>,
-    ) -> Self {
-        let types = (0..).zip(signature.parameters());
-        let mut parameters: Vec<_> = types.map(|(index, ty)| place(index, ty)).collect();
-        let result = match holder.attribute(Position::Parameter(0), "sret") {
-            Some(_) => parameters.remove(0),
-            None => Place { ty: signature.result(), pointee: None },
-        };
-        Self { result, parameters }
-    }
-}
-
 impl<'m> Converter<'_, 'm> {
     /// Changes nothing if the two sides cannot be matched.
     fn rebuild(&self) -> Option<()> {
         let Self { call, callee, rules, .. } = *self;
         let mut arguments: Vec<_> = call.arguments().collect();
-        let as_called = call.ty().function(&arguments.iter().map(|value| value.ty()).collect::<Vec<_>>());
-        let mut given = Side::of(call, as_called, |index, ty| rules.argument(call, index, ty));
-        let wanted = Side::of(callee, callee.content_type(), |index, ty| rules.parameter(callee, index, ty));
+        let (mut given, wanted) = (Side::of_caller(rules, call), Side::of_callee(rules, callee));
         let destination = given.result.pointee.map(|_| arguments.remove(0));
         if callee.content_type().is_variadic() {
             given.parameters.truncate(wanted.parameters.len());
-        }
-        for (place, argument) in given.parameters.iter_mut().zip(&arguments) {
-            let slot = argument.without_casts().as_instruction().and_then(|slot| slot.allocated_type());
-            if let Some(pointee) = &mut place.pointee {
-                pointee.size = pointee.size.or(slot.map(|content| rules.layout.size(content)));
-            }
         }
         let runs = rules.runs(&given.parameters, &wanted.parameters)?;
         let is_in_memory = given.result.pointee.or(wanted.result.pointee).is_some();
@@ -154,7 +131,7 @@ impl<'m> Converter<'_, 'm> {
             _ => fields(given).zip(arguments).for_each(|(at, &value)| _ = self.builder.store(value, at, 1)),
         }
         match wanted {
-            [Place { pointee: Some(_), ty }] => vec![self.value(slot, *ty)],
+            [Place { pointee: Some(_), ty, .. }] => vec![self.value(slot, *ty)],
             _ => fields(wanted).zip(wanted).map(|(at, place)| *self.builder.load(place.ty, at, 1)).collect(),
         }
     }

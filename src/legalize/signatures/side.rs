@@ -1,0 +1,157 @@
+//! What the caller, or the callee, means by a signature. Only attributes tell a struct from its parts.
+
+use super::matching::Rules;
+use crate::ir::space;
+use crate::llvm::{Attributed, Call, Function, Position, Type};
+
+/// LLVM's encoding of `captures(address)`.
+const CAPTURES_ONLY_ADDRESS: u64 = 0x33;
+
+/// A result that is returned through a pointer is not a parameter.
+pub struct Side<'m> {
+    pub result: Place<'m>,
+    pub parameters: Vec<Place<'m>>,
+}
+
+/// A parameter or a result.
+#[derive(Clone, Copy)]
+pub struct Place<'m> {
+    pub ty: Type<'m>,
+    /// The struct that it points to, if that is what is passed.
+    pub pointee: Option<Pointee>,
+    pub role: Role,
+}
+
+/// clang marks a scalar `noundef`, and never what it makes of a struct.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Unknown,
+    Scalar,
+    /// With no other beside it, so it is a whole struct.
+    OnlyPart,
+}
+
+#[derive(Clone, Copy)]
+pub struct Pointee {
+    /// Unoptimised Rust does not state it.
+    pub size: Option<u64>,
+    pub alignment: u64,
+    evidence: Evidence,
+}
+
+/// Why a pointer is taken for a struct.
+#[derive(Clone, Copy, PartialEq)]
+enum Evidence {
+    /// `byval` or the like.
+    Marked,
+    /// Optimising rustc says that it does not outlive the call.
+    Temporary,
+    /// It may be just a reference.
+    Aligned,
+}
+
+impl Pointee {
+    pub fn is_marked(self) -> bool {
+        self.evidence == Evidence::Marked
+    }
+}
+
+impl Place<'_> {
+    /// Whether rustc passes the address of a struct of one pointer, and clang its content.
+    pub fn clashes_with(self, other: Self) -> bool {
+        [(self, other), (other, self)].iter().any(|(rust, clang)| {
+            let is_struct = |whole: Pointee| match whole.evidence {
+                Evidence::Marked => false,
+                Evidence::Temporary => whole.size == Some(8) && clang.role != Role::Scalar,
+                Evidence::Aligned => whole.alignment == 8 && clang.role == Role::OnlyPart,
+            };
+            rust.pointee.is_some_and(is_struct) && clang.pointee.is_none() && clang.ty == rust.ty
+        })
+    }
+}
+
+/// clang gives every function this attribute, and rustc none.
+pub fn is_from_clang(function: Function<'_>) -> bool {
+    function.has("stack-protector-buffer-size")
+}
+
+impl<'m> Side<'m> {
+    pub fn of_caller(rules: &Rules, call: Call<'m>) -> Self {
+        let types: Vec<_> = call.arguments().map(|argument| argument.ty()).collect();
+        let mut places = places(rules, call, &types, is_from_clang(call.function()), |at| {
+            call.attribute(at, "captures").and_then(|parts| parts.number()) == Some(CAPTURES_ONLY_ADDRESS)
+        });
+        for (place, argument) in places.iter_mut().zip(call.arguments()) {
+            let slot = argument.without_casts().as_instruction().and_then(|slot| slot.allocated_type());
+            if let Some(pointee) = &mut place.pointee {
+                pointee.size = pointee.size.or(slot.map(|content| rules.layout.size(content)));
+            }
+        }
+        Self::new(call, call.ty(), places)
+    }
+
+    pub fn of_callee(rules: &Rules, callee: Function<'m>) -> Self {
+        let signature = callee.content_type();
+        let mut places = places(rules, callee, &signature.parameters(), is_from_clang(callee), |at| {
+            callee.attribute(at, "dead_on_return").is_some()
+        });
+        // The optimiser takes `noundef` from an unused parameter.
+        for (place, _) in places.iter_mut().zip(callee.parameters()).filter(|(_, value)| !value.is_used()) {
+            place.role = Role::Unknown;
+        }
+        Self::new(callee, signature.result(), places)
+    }
+
+    fn new(holder: impl Attributed<'m>, result: Type<'m>, mut parameters: Vec<Place<'m>>) -> Self {
+        let result = match holder.attribute(Position::Parameter(0), "sret") {
+            Some(_) => parameters.remove(0),
+            None => Place { ty: result, pointee: None, role: Role::Unknown },
+        };
+        Self { result, parameters }
+    }
+}
+
+fn places<'m>(
+    rules: &Rules,
+    holder: impl Attributed<'m>,
+    types: &[Type<'m>],
+    is_from_clang: bool,
+    is_temporary: impl Fn(Position) -> bool,
+) -> Vec<Place<'m>> {
+    let has = |index: u32, name| holder.attribute(Position::Parameter(index), name).is_some();
+    let is_part = |index: u32| {
+        (index as usize) < types.len() && !["noundef", "sret", "byref"].iter().any(|name| has(index, name))
+    };
+    let place = |(index, &ty): (u32, &Type<'m>)| {
+        let role = match is_part(index) {
+            _ if !is_from_clang || !rules.spreads_structs => Role::Unknown,
+            false => Role::Scalar,
+            true if is_part(index + 1) || index.checked_sub(1).is_some_and(is_part) => Role::Unknown,
+            true => Role::OnlyPart,
+        };
+        let at = Position::Parameter(index);
+        let may_be_copy =
+            rules.spreads_structs && !is_from_clang && ty.address_space() == Some(space::GENERIC);
+        let unmarked = || may_be_copy.then(|| unmarked_pointee(holder, at, is_temporary(at))).flatten();
+        Place { ty, pointee: marked_pointee(rules, holder, at).or_else(unmarked), role }
+    };
+    (0..).zip(types).map(place).collect()
+}
+
+fn marked_pointee<'m>(rules: &Rules, holder: impl Attributed<'m>, at: Position) -> Option<Pointee> {
+    let content = ["byval", "byref", "sret"].into_iter().find_map(|name| holder.attribute(at, name)?.ty())?;
+    let alignment = holder.attribute(at, "align").and_then(|bytes| bytes.number());
+    Some(Pointee {
+        size: Some(rules.layout.size(content)),
+        alignment: alignment.unwrap_or(rules.layout.alignment(content).into()),
+        evidence: Evidence::Marked,
+    })
+}
+
+fn unmarked_pointee<'m>(holder: impl Attributed<'m>, at: Position, is_temporary: bool) -> Option<Pointee> {
+    let number = |name| holder.attribute(at, name)?.number();
+    let size = number("dereferenceable");
+    (size.is_none() || holder.attribute(at, "noalias").is_some()).then_some(())?;
+    let evidence = if is_temporary { Evidence::Temporary } else { Evidence::Aligned };
+    Some(Pointee { size, alignment: number("align")?, evidence })
+}
