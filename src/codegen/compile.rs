@@ -37,7 +37,7 @@ impl Compiler<'_> {
     pub fn compile(&self, module: &mut Module) -> Result<Outcome> {
         let Job { session, target, .. } = *self.job;
         let (options, timeline) = (session.options, session.timeline);
-        timeline.step("optimise", || target.optimize(module, self.machine, options.code.level))?;
+        timeline.step("optimise", || target.optimize(module, self.machine, options))?;
         timeline.step("repair", || {
             if legalize::unit(module, options)? | target.improve(module)? {
                 optimize::tidy(module, self.machine, &options.code)?;

@@ -101,7 +101,7 @@ pub trait Target: std::fmt::Debug + Sync {
     /// Prepares the linked program for optimising. `objects` are the inputs that are machine code.
     fn prepare(&self, module: &mut Module, objects: &[&Object]) -> Result<()>;
     /// Runs LLVM's passes on a unit.
-    fn optimize(&self, module: &mut Module, machine: &Machine, level: OptLevel) -> Result<()>;
+    fn optimize(&self, module: &mut Module, machine: &Machine, options: &Options) -> Result<()>;
     /// Rewrites what the back end does slowly. Returns whether that left code to clean up.
     fn improve(&self, module: &mut Module) -> Result<bool>;
     /// Rewrites what the back end gets wrong, in an optimised unit.

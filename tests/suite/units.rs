@@ -231,6 +231,19 @@ fn only_long_functions_are_simplified_in_unoptimised_amdgpu_code() {
 }
 
 #[test]
+fn emitted_bitcode_links_with_more_shared_memory() {
+    let sandbox = Sandbox::new();
+    for name in ["one", "two"] {
+        let code = format!("store volatile i32 1, ptr addrspace(3) @{name}_tile");
+        let tile = format!("@{name}_tile = internal addrspace(3) global [16 x i32] undef\n");
+        sandbox.assemble(name, AMDGPU, &(tile + &large_kernel(name, 1, &code)));
+    }
+    sandbox.linker("one.bc -a gfx90a --emit llvm-bc -o partial.bc").succeeds();
+    sandbox.linker("partial.bc two.bc -a gfx90a -o out").succeeds();
+    assert_eq!(output::check(&sandbox.path("out")).text.matches(".group_segment_fixed_size: 64").count(), 2);
+}
+
+#[test]
 fn a_changed_library_is_a_miss() {
     let sandbox = Sandbox::new();
     sandbox.assemble("a", NVPTX, "declare i32 @__nv_f()\ndefine KERNEL void @k(ptr %p) {\n%v = call i32 @__nv_f()\nstore i32 %v, ptr %p\nret void\n}");

@@ -14,7 +14,7 @@ use crate::llvm::{
     Attributed, CallingConvention, CodegenLevel, FileKind, Function, Linkage, Llvm, Machine, MachineSpec,
     Module, Position, Toolchains, TypeKind, Visibility,
 };
-use crate::options::{Code, Emit, OptLevel, Options};
+use crate::options::{Code, Emit, Options};
 
 const CODE_OBJECT_FLAG: &str = "amdhsa_code_object_version";
 /// Features that all the code in an object must agree on.
@@ -319,8 +319,8 @@ impl Target for Amdgpu {
         outside_calls::reserve_registers(module, &self.spec, objects)
     }
 
-    fn optimize(&self, module: &mut Module, machine: &Machine, level: OptLevel) -> Result<()> {
-        Ok(pipeline::run(module, machine, level)?)
+    fn optimize(&self, module: &mut Module, machine: &Machine, options: &Options) -> Result<()> {
+        Ok(pipeline::run(module, machine, options)?)
     }
 
     fn improve(&self, _: &mut Module) -> Result<bool> {

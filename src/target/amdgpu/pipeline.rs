@@ -1,8 +1,9 @@
 //! Where this back end does better with other passes than LLVM's usual ones.
 
+use crate::ir::space;
 use crate::llvm::{Attributed, Function, Machine, Module, Opcode, Position, Value};
 use crate::optimize;
-use crate::options::OptLevel;
+use crate::options::{Emit, OptLevel, Options};
 use rustc_hash::FxHashSet;
 
 /// In instructions.
@@ -11,11 +12,16 @@ const SIMPLIFY: &str = "cgscc(inline,function(sroa,early-cse,simplifycfg,instcom
     correlated-propagation,simplifycfg)),globaldce";
 const HANDS_OFF: [&str; 2] = ["optnone", "noinline"];
 
-pub fn run(module: &mut Module, machine: &Machine, level: OptLevel) -> Result<(), String> {
+pub fn run(module: &mut Module, machine: &Machine, options: &Options) -> Result<(), String> {
+    let level = options.code.level;
     // A second round of unrolling and inlining only adds spills.
     let is_second_round =
         !matches!(level, OptLevel::None | OptLevel::Less) && !module.definitions().any(is_as_written);
-    if is_second_round {
+    // The LTO passes lay out shared memory, after which no more of it can be linked in.
+    let may_be_linked_again =
+        options.files.emit.iter().any(|kind| matches!(kind, Emit::LlvmIr | Emit::LlvmBc))
+            && module.variables().any(|variable| variable.address_space() == space::SHARED);
+    if is_second_round && !may_be_linked_again {
         let number = if level == OptLevel::Aggressive { 3 } else { 2 };
         return machine.run_passes(module, &format!("lto<O{number}>"));
     }

@@ -27,7 +27,7 @@ use crate::llvm::{
     Toolchains, TypeKind, Visibility,
 };
 use crate::optimize;
-use crate::options::{Emit, OptLevel, Options, PtxVersion};
+use crate::options::{Emit, Options, PtxVersion};
 
 #[derive(Debug)]
 pub struct Nvptx {
@@ -178,8 +178,8 @@ impl Target for Nvptx {
         Ok(())
     }
 
-    fn optimize(&self, module: &mut Module, machine: &Machine, level: OptLevel) -> Result<()> {
-        machine.run_passes(module, optimize::usual_pipeline(level))?;
+    fn optimize(&self, module: &mut Module, machine: &Machine, options: &Options) -> Result<()> {
+        machine.run_passes(module, optimize::usual_pipeline(options.code.level))?;
         if self.optimizes() && pointer_parameters::raise_alignments(module) {
             machine.run_passes(module, "function(infer-alignment)")?;
         }
