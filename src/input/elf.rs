@@ -19,15 +19,18 @@ pub fn amdgpu_triple(bytes: &[u8]) -> Option<&'static str> {
     Some(if header.e_ident[7] == HSA_ABI { "amdgcn-amd-amdhsa" } else { "amdgcn-amd-unknown" })
 }
 
-/// Blanks the private symbols that only name a number. LLVM leaves eight for each kernel, which
+/// Blanks the unused private symbols that only name a number. LLVM leaves eight for each kernel, which
 /// repeat its metadata.
 pub fn without_named_numbers(object: &[u8]) -> Vec<u8> {
     let mut bytes = object.to_vec();
     let Ok(elf) = Elf::parse(object) else { return bytes };
     let table = elf.section_headers.iter().find(|section| section.sh_type == SHT_SYMTAB);
     let table = table.and_then(|table| bytes.get_mut(table.file_range()?)).unwrap_or_default();
-    for (entry, symbol) in table.chunks_exact_mut(sym::sym64::SIZEOF_SYM).zip(&elf.syms) {
-        if symbol.st_shndx == SHN_ABS as usize && symbol.st_info == 0 {
+    let relocations = elf.shdr_relocs.iter().flat_map(|(_, section)| section.iter());
+    let used: rustc_hash::FxHashSet<_> = relocations.map(|relocation| relocation.r_sym).collect();
+    for (index, (entry, symbol)) in table.chunks_exact_mut(sym::sym64::SIZEOF_SYM).zip(&elf.syms).enumerate()
+    {
+        if symbol.st_shndx == SHN_ABS as usize && symbol.st_info == 0 && !used.contains(&index) {
             entry.fill(0);
         }
     }

@@ -6,7 +6,6 @@ use crate::input::elf::{self, Compiled};
 use crate::llvm::Toolchains;
 use crate::options::{Emit, Options};
 use crate::target::{Parts, Tool};
-use std::borrow::Cow;
 use std::fmt::Write;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -69,11 +68,10 @@ impl Lld {
 
 /// Writes lld's inputs. They are numbered, so that no name of the user's reaches lld or the output.
 fn script(parts: &Parts, kind: Emit, scratch: &Scratch) -> Result<String> {
-    let units = parts.units.iter().map(|unit| elf::without_named_numbers(unit).into());
-    let objects = parts.objects.iter().map(|object| Cow::from(object.bytes));
+    let objects = parts.objects.iter().map(|object| object.bytes);
     let mut script = String::new();
-    for (number, bytes) in units.chain(objects).enumerate() {
-        scratch.write(&format!("{number}.o"), &bytes)?;
+    for (number, bytes) in parts.units.iter().copied().chain(objects).enumerate() {
+        scratch.write(&format!("{number}.o"), &elf::without_named_numbers(bytes))?;
         let _ = writeln!(script, "INPUT(\"{}/{number}.o\")", scratch.name().display());
     }
     if kind != Emit::Obj {
