@@ -1,7 +1,7 @@
 //! The sizes of a kernel's parameters and statics.
 
 use super::graph::{Graph, Kind};
-use crate::llvm::{Attributed, Function, Layout, Module, Position, Variable};
+use crate::llvm::{Attributed, Function, Layout, Module, Position, Value, Variable};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -46,4 +46,12 @@ pub fn bytes_in_space<'m>(layout: &Layout, variables: impl Iterator<Item = Varia
         .filter(|variable| variable.address_space() == space)
         .map(|variable| layout.size(variable.content_type()))
         .sum()
+}
+
+/// Whether `pointer` is a parameter of a kernel, and not the address of a copy of one.
+pub fn is_from_host<'m>(function: Function<'m>, pointer: Value<'m>) -> bool {
+    function.is_kernel()
+        && (0..)
+            .zip(function.parameters())
+            .any(|(index, parameter)| parameter == pointer && function.by_value(index).is_none())
 }

@@ -6,7 +6,8 @@ pub mod kernel;
 pub mod names;
 pub mod wrapper;
 
-use crate::llvm::{Builder, Call, Function, Instruction, Linkage, Module, Type, Value};
+use crate::llvm::{Builder, Call, Function, Global, Instruction, Linkage, Module, References, Type, Value};
+use rustc_hash::FxHashSet;
 
 /// Address spaces. Both vendors number these alike.
 pub mod space {
@@ -18,6 +19,18 @@ pub mod space {
 
 pub fn instructions<'m>(module: &'m Module) -> impl Iterator<Item = Instruction<'m>> {
     module.functions().flat_map(Function::instructions)
+}
+
+/// `starts`, and all that they lead to through the references that `follow` chooses.
+pub fn reach<'m>(
+    mut starts: Vec<Global<'m>>,
+    follow: impl Fn(References<'m>) -> Vec<Global<'m>>,
+) -> FxHashSet<Global<'m>> {
+    let mut seen: FxHashSet<_> = starts.iter().copied().collect();
+    while let Some(global) = starts.pop() {
+        starts.extend(follow(global.references()).into_iter().filter(|&next| seen.insert(next)));
+    }
+    seen
 }
 
 /// Whether it copies, moves or fills memory. Its first operand is then what it writes.

@@ -106,6 +106,15 @@ pub trait Attributed<'m>: Copy {
         self.attribute(Position::Function, key)?.text()
     }
 
+    fn number(self, at: Position, name: &str) -> Option<u64> {
+        self.attribute(at, name)?.number()
+    }
+
+    /// The type of a parameter that is passed as a pointer to a copy.
+    fn by_value(self, index: u32) -> Option<Type<'m>> {
+        self.attribute(Position::Parameter(index), "byval")?.ty()
+    }
+
     fn copy_attributes(self, at: Position, from: impl Attributed<'m>) {
         for attribute in from.attributes(at) {
             self.add_attribute(at, attribute);

@@ -99,6 +99,12 @@ impl<'m> Value<'m> {
             .then(|| unsafe { Type::wrap(llvm!(LLVMGetGEPSourceElementType(self.raw()))) })
     }
 
+    /// The constant number of bytes that an element pointer adds, if it counts in bytes.
+    pub fn byte_offset(self) -> Option<u64> {
+        let is_in_bytes = self.indexed_type()?.integer_bits() == Some(8) && self.operand_count() == 2;
+        is_in_bytes.then(|| self.operand(1).as_integer())?
+    }
+
     pub fn assembly_text(self) -> Option<String> {
         // SAFETY: it is inline assembly, which LLVM returns with its length.
         self.is_inline_assembly()
@@ -303,6 +309,10 @@ impl<'m> Call<'m> {
 
     pub fn arguments(self) -> impl Iterator<Item = Value<'m>> {
         self.operands().take(self.argument_count() as usize)
+    }
+
+    pub fn is_indirect(self) -> bool {
+        self.callee().as_function().is_none() && !self.callee().is_inline_assembly()
     }
 
     pub fn set_callee(self, callee: Value<'m>) {

@@ -34,7 +34,7 @@ pub use context::Context;
 pub use debug_info::ORIGIN_TAG;
 pub use disassembler::disassemble;
 pub use discover::{Requirement, Toolchains};
-pub use global::{CallingConvention, Comdat, Function, Global, Linkage, Variable, Visibility};
+pub use global::{CallingConvention, Comdat, Function, Global, Linkage, References, Variable, Visibility};
 pub use instruction::{Block, Call, FastMath, Instruction, Opcode, Ordering};
 pub use library::{Backend, Llvm, Version};
 pub use machine::{CodegenLevel, FileKind, Machine, MachineSpec};

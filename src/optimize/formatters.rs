@@ -5,6 +5,7 @@
 //! that a debugger shows is lost, so this suits unoptimised builds, which are mostly that code.
 
 use crate::diagnostics::demangle;
+use crate::ir;
 use crate::llvm::{Builder, Cast, Global, Module};
 use rustc_hash::FxHashSet;
 use xxhash_rust::xxh3::xxh3_64;
@@ -23,14 +24,14 @@ pub fn drop_uncalled(module: &Module) {
     if exports.iter().any(|export| export.as_variable().is_none()) {
         return;
     }
-    let mut live = reach(kernels, &formatters);
-    live.extend(reach(exports, &FxHashSet::default()));
+    let mut live = ir::reach(kernels, |references| {
+        let addresses = references.addresses.into_iter().filter(|address| !formatters.contains(address));
+        references.calls.into_iter().chain(addresses).collect()
+    });
+    live.extend(ir::reach(exports, |references| references.all().collect()));
     let instructions = live.iter().filter_map(|global| global.as_function()).flat_map(|f| f.instructions());
-    if instructions.filter_map(|instruction| instruction.as_call()).any(|call| {
-        call.argument_count() == PARAMETER_COUNT
-            && call.callee().as_function().is_none()
-            && !call.callee().is_inline_assembly()
-    }) {
+    let mut calls = instructions.filter_map(|instruction| instruction.as_call());
+    if calls.any(|call| call.argument_count() == PARAMETER_COUNT && call.is_indirect()) {
         return;
     }
     let builder = Builder::for_constants(module);
@@ -49,15 +50,4 @@ fn is_formatter(global: Global<'_>) -> bool {
         name.ends_with(">::fmt")
             && [" as core::fmt::", "<impl core::fmt::"].iter().any(|of| name.contains(of))
     })
-}
-
-/// What `starts` lead to, other than through the addresses of `unfollowed`.
-fn reach<'m>(mut starts: Vec<Global<'m>>, unfollowed: &FxHashSet<Global<'m>>) -> FxHashSet<Global<'m>> {
-    let mut seen: FxHashSet<_> = starts.iter().copied().collect();
-    while let Some(global) = starts.pop() {
-        let references = global.references();
-        let addresses = references.addresses.into_iter().filter(|address| !unfollowed.contains(address));
-        starts.extend(references.calls.into_iter().chain(addresses).filter(|&next| seen.insert(next)));
-    }
-    seen
 }

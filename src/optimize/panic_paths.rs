@@ -32,10 +32,9 @@ pub fn trim<'m>(function: Function<'m>, calls: &[(Call<'m>, Function<'m>)]) {
     for &(call, callee) in
         calls.iter().filter(|(call, callee)| call.signature() == callee.content_type() && !callee.is_kernel())
     {
-        let is_by_value = |index| callee.attribute(Position::Parameter(index), "byval").is_some();
         for (index, _) in (0..)
             .zip(callee.parameters())
-            .filter(|&(index, parameter)| !parameter.is_used() && !is_by_value(index))
+            .filter(|&(index, parameter)| !parameter.is_used() && callee.by_value(index).is_none())
         {
             for promise in PROMISES {
                 callee.remove_attribute(Position::Parameter(index), promise);

@@ -1,7 +1,7 @@
 //! An input's data layout may be older than the target's, if it lays out the input's data alike.
 
 use crate::ir::space;
-use crate::llvm::{Attributed, Function, Global, Layout, Position, Type};
+use crate::llvm::{Attributed, Function, Global, Layout, Type};
 
 pub fn check_basics(own: &Layout, target: &Layout) -> Result<(), String> {
     let pointers_differ = [space::GENERIC, space::GLOBAL]
@@ -40,8 +40,7 @@ pub fn check_types(global: Global<'_>, own: &Layout, target: &Layout) -> Result<
             .chain(in_constants)
     });
     let by_value = global.as_function().into_iter().flat_map(|function| {
-        (0..function.parameter_count())
-            .filter_map(move |index| function.attribute(Position::Parameter(index), "byval")?.ty())
+        (0..function.parameter_count()).filter_map(move |index| function.by_value(index))
     });
     let mut seen = rustc_hash::FxHashSet::default();
     let mut types = global

@@ -15,7 +15,8 @@ pub fn reconcile(module: &Module, target: &dyn Target) {
     let Some(layout) = module.layout() else { return };
     let rules = Rules { layout: &layout, spreads_structs: target.spreads_structs() };
     for callee in module.functions().filter(|function| !function.is_intrinsic()).collect::<Vec<_>>() {
-        let is_mixed = |call: Call| is_from_clang(call.function()) != is_from_clang(callee);
+        let is_callee_from_clang = is_from_clang(callee);
+        let is_mixed = |call: Call| is_from_clang(call.function()) != is_callee_from_clang;
         for call in callee.calls() {
             let (declared, defined) = (call.signature(), callee.content_type());
             let clashes = || {

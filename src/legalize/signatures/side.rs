@@ -79,7 +79,7 @@ impl<'m> Side<'m> {
     pub fn of_caller(rules: &Rules, call: Call<'m>) -> Self {
         let types: Vec<_> = call.arguments().map(|argument| argument.ty()).collect();
         let mut places = places(rules, call, &types, is_from_clang(call.function()), |at| {
-            call.attribute(at, "captures").and_then(|parts| parts.number()) == Some(CAPTURES_ONLY_ADDRESS)
+            call.number(at, "captures") == Some(CAPTURES_ONLY_ADDRESS)
         });
         for (place, argument) in places.iter_mut().zip(call.arguments()) {
             let slot = argument.without_casts().as_instruction().and_then(|slot| slot.allocated_type());
@@ -140,7 +140,7 @@ fn places<'m>(
 
 fn marked_pointee<'m>(rules: &Rules, holder: impl Attributed<'m>, at: Position) -> Option<Pointee> {
     let content = ["byval", "byref", "sret"].into_iter().find_map(|name| holder.attribute(at, name)?.ty())?;
-    let alignment = holder.attribute(at, "align").and_then(|bytes| bytes.number());
+    let alignment = holder.number(at, "align");
     Some(Pointee {
         size: Some(rules.layout.size(content)),
         alignment: alignment.unwrap_or(rules.layout.alignment(content).into()),
@@ -149,9 +149,8 @@ fn marked_pointee<'m>(rules: &Rules, holder: impl Attributed<'m>, at: Position) 
 }
 
 fn unmarked_pointee<'m>(holder: impl Attributed<'m>, at: Position, is_temporary: bool) -> Option<Pointee> {
-    let number = |name| holder.attribute(at, name)?.number();
-    let size = number("dereferenceable");
+    let size = holder.number(at, "dereferenceable");
     (size.is_none() || holder.attribute(at, "noalias").is_some()).then_some(())?;
     let evidence = if is_temporary { Evidence::Temporary } else { Evidence::Aligned };
-    Some(Pointee { size, alignment: number("align")?, evidence })
+    Some(Pointee { size, alignment: holder.number(at, "align")?, evidence })
 }

@@ -1,10 +1,9 @@
 //! Where this back end does better with other passes than LLVM's usual ones.
 
-use crate::ir::space;
+use crate::ir::{self, space};
 use crate::llvm::{Attributed, Function, Machine, Module, Opcode, Position, Value};
 use crate::optimize;
 use crate::options::{Emit, OptLevel, Options};
-use rustc_hash::FxHashSet;
 
 /// In instructions.
 const LONG_FUNCTION: usize = 5000;
@@ -57,18 +56,15 @@ fn is_as_written(function: Function<'_>) -> bool {
 /// The back end's time grows with the square of a function's branches, and an unoptimised frame can
 /// outgrow the stack. So long functions are simplified, with what they call, and no others.
 fn simplify_long_functions(module: &mut Module, machine: &Machine) -> Result<(), String> {
-    let mut unvisited: Vec<_> = module
+    let long: Vec<_> = module
         .definitions()
         .filter(|function| !function.has("optnone") && function.instructions().nth(LONG_FUNCTION).is_some())
         .map(|function| *function)
         .collect();
-    if unvisited.is_empty() {
+    if long.is_empty() {
         return Ok(());
     }
-    let mut chosen: FxHashSet<_> = unvisited.iter().copied().collect();
-    while let Some(function) = unvisited.pop() {
-        unvisited.extend(function.references().calls.into_iter().filter(|&callee| chosen.insert(callee)));
-    }
+    let chosen = ir::reach(long, |references| references.calls);
     let mut added = Vec::new();
     for function in module.definitions().filter(|function| !chosen.contains(function)) {
         for attribute in HANDS_OFF.into_iter().filter(|attribute| !function.has(attribute)) {

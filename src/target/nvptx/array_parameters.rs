@@ -39,12 +39,11 @@ fn copy_in<'m>(layout: &Layout, slot: Instruction<'m>, parameter: Value<'m>) -> 
         for user in pointer.users().into_iter().filter_map(Value::as_instruction) {
             match user.opcode() {
                 Opcode::ElementPointer => {
-                    let is_in_bytes =
-                        user.operand_count() == 2 && user.indexed_type()?.integer_bits() == Some(8);
-                    let step = is_in_bytes.then(|| user.operand(1).as_integer()).flatten();
                     pointers.push((
                         *user,
-                        offset.zip(step).and_then(|(offset, step)| u64::checked_add(offset, step)),
+                        offset
+                            .zip(user.byte_offset())
+                            .and_then(|(offset, step)| u64::checked_add(offset, step)),
                     ));
                 }
                 Opcode::Load if !user.is_volatile() && !user.is_atomic() => copy.loads.push(user),

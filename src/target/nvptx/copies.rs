@@ -80,8 +80,7 @@ struct Run<'m> {
 impl<'m> Run<'m> {
     fn of(call: Call<'m>, operation: Operation) -> Self {
         let alignment = |index| {
-            call.attribute(Position::Parameter(index), "align")
-                .and_then(|attribute| attribute.number())
+            call.number(Position::Parameter(index), "align")
                 .map_or(1, |bytes| bytes.min(WIDEST.into()) as u32)
         };
         let from_alignment = alignment(if operation == Operation::Fill { 0 } else { 1 });

@@ -19,9 +19,7 @@ pub fn widen(module: &Module) {
         body.inspect(|&body| wrapper::forward(module, successor, body));
     }
     let calls = ir::instructions(module).filter_map(|instruction| instruction.as_call());
-    let is_indirect =
-        |call: &Call| call.callee().as_function().is_none() && !call.callee().is_inline_assembly();
-    for call in calls.filter(is_indirect).collect::<Vec<_>>() {
+    for call in calls.filter(|call| call.is_indirect()).collect::<Vec<_>>() {
         if let Some(signature) = widened(module, call.signature(), NARROWEST_FOR_DEVICE_FUNCTIONS) {
             call_as(module, call, signature);
         }

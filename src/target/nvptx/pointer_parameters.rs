@@ -4,7 +4,7 @@
 //! byte at a time, and through a generic address.
 
 use super::copy_loops::WIDEST;
-use crate::ir::space;
+use crate::ir::{kernel, space};
 use crate::llvm::{Attributed, Builder, Call, Function, Module, Opcode, Position, Value};
 use rustc_hash::FxHashMap;
 
@@ -38,7 +38,7 @@ pub fn raise_alignments(module: &Module) -> bool {
     let mut has_raised = false;
     for (Parameter { function, index, .. }, Known { alignment, .. }) in survey(module) {
         let at = Position::Parameter(index);
-        if alignment > function.attribute(at, "align").and_then(|bytes| bytes.number()).unwrap_or(1) {
+        if alignment > function.number(at, "align").unwrap_or(1) {
             function.remove_attribute(at, "align");
             function.add_attribute(at, module.context().attribute("align", alignment));
             has_raised = true;
@@ -101,7 +101,7 @@ fn pointers_of(function: Function<'_>) -> impl Iterator<Item = Parameter<'_>> {
         (0..).zip(function.parameters()).map(move |(index, value)| Parameter { function, index, value });
     all.filter(move |parameter| {
         parameter.value.ty().address_space() == Some(space::GENERIC)
-            && function.attribute(Position::Parameter(parameter.index), "byval").is_none()
+            && function.by_value(parameter.index).is_none()
     })
 }
 
@@ -113,21 +113,18 @@ fn about<'m>(
 ) -> Option<Known> {
     let mut alignment = u64::from(WIDEST);
     for _ in 0..MOST_STEPS {
-        let Some(element) = pointer.indexed_type() else { break };
-        let is_in_bytes = pointer.operand_count() == 2 && element.integer_bits() == Some(8);
-        let offset = is_in_bytes.then(|| pointer.operand(1).as_integer()).flatten().unwrap_or(1);
-        alignment = 1 << (offset | alignment).trailing_zeros();
+        if pointer.operation() != Opcode::ElementPointer {
+            break;
+        }
+        alignment = 1 << (pointer.byte_offset().unwrap_or(1) | alignment).trailing_zeros();
         pointer = pointer.operand(0);
     }
-    let caller = call.function();
     let base = match (known.get(&pointer), pointer.as_instruction()) {
         (Some(parameter), _) => (*parameter)?,
         (_, Some(slot)) if slot.opcode() == Opcode::Alloca => {
             Known { space: STACK, alignment: slot.alignment().into() }
         }
-        _ if caller.is_kernel() && pointers_of(caller).any(|from_host| from_host.value == pointer) => {
-            Known { space: space::GLOBAL, ..NOTHING }
-        }
+        _ if kernel::is_from_host(call.function(), pointer) => Known { space: space::GLOBAL, ..NOTHING },
         _ => NOTHING,
     };
     Some(Known { alignment: base.alignment.min(alignment), ..base })

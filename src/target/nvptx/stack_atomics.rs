@@ -1,7 +1,7 @@
 //! An atomic instruction traps on an address in the stack. Only its own thread can see that memory,
 //! so where an address may be there, a check at run time chooses a plain access.
 
-use crate::ir::space;
+use crate::ir::{kernel, space};
 use crate::llvm::{Attributed, Builder, Function, Instruction, Linkage, Machine, Module, Opcode, Position};
 
 const PREFIX: &str = "ptx-link.on-stack.";
@@ -30,15 +30,12 @@ pub fn guard(module: &mut Module, machine: &Machine) -> Result<(), String> {
 }
 
 fn doubtful_atomics(function: Function<'_>) -> Vec<Instruction<'_>> {
-    let by_value = |index| function.attribute(Position::Parameter(index), "byval").is_some();
     let may_be_on_stack = |atomic: &Instruction| {
         let Some(address) = atomic.address_index().map(|index| atomic.operand(index)) else { return false };
         let base = address.base_pointer();
-        let is_from_host = function.is_kernel()
-            && (0..)
-                .zip(function.parameters())
-                .any(|(index, parameter)| parameter == base && !by_value(index));
-        address.ty().address_space() == Some(space::GENERIC) && base.as_global().is_none() && !is_from_host
+        address.ty().address_space() == Some(space::GENERIC)
+            && base.as_global().is_none()
+            && !kernel::is_from_host(function, base)
     };
     let mut atomics: Vec<_> = function
         .instructions()
@@ -46,7 +43,7 @@ fn doubtful_atomics(function: Function<'_>) -> Vec<Instruction<'_>> {
         .filter(may_be_on_stack)
         .collect();
     let has_stack = || {
-        (0..function.parameter_count()).any(by_value)
+        (0..function.parameter_count()).any(|index| function.by_value(index).is_some())
             || function.instructions().any(|slot| slot.opcode() == Opcode::Alloca)
     };
     if !atomics.is_empty() && function.is_kernel() && !has_stack() {
