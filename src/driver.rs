@@ -10,7 +10,7 @@ use crate::output::{self, Writer};
 use crate::pipeline::{self, Inputs, Product};
 use crate::resolve::Libraries;
 use crate::session::Session;
-use crate::target::{Tool, Triple};
+use crate::target::{Lld, Tool, Triple};
 use crate::{host, reproduce};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
@@ -52,6 +52,7 @@ pub fn run(line: &CommandLine, timeline: &Timeline, jobserver: Option<&jobserver
         backend: triple.backend,
         newest_input: newest.map(|(version, name)| (version, name.clone())),
     };
+    let lld = timeline.phase("start lld", || Lld::start_early(triple.backend, options, &toolchains));
     let llvm = timeline.phase("load LLVM", || toolchains.load_llvm(options.tools.llvm(), &requirement))?;
     log::info!("using LLVM {} at {} ({})", llvm.version, llvm.path.display(), llvm.reason);
 
@@ -60,6 +61,7 @@ pub fn run(line: &CommandLine, timeline: &Timeline, jobserver: Option<&jobserver
         llvm: &llvm,
         backend: triple.backend,
         toolchains: &toolchains,
+        lld: &lld,
         timeline,
         jobserver,
         writer: &writer,

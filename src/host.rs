@@ -76,6 +76,10 @@ impl Started {
         Ok(Self { child: child.map_err(|error| format!("cannot run {program}: {error}"))?, program })
     }
 
+    pub fn cancel(mut self) {
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+
     /// Gives it its input, which it must read before it writes much, and waits for it.
     pub fn finish(mut self, input: &[u8]) -> Result<Output> {
         // If it has already failed, its own message says more than a broken pipe does.

@@ -77,6 +77,10 @@ fn run(timeline: &Timeline, jobserver: Option<&jobserver::Client>) -> Result<i32
         if options.speed.time {
             let _ = std::io::stderr().write_all(timeline.summary().as_bytes());
         }
+        #[cfg(target_os = "linux")]
+        if options.speed.may_use_other_cores() {
+            llvm::heir::leave_memory();
+        }
     }
     let _ = std::io::stdout().write_all(&text).and_then(|()| std::io::stdout().flush());
     Ok(status)

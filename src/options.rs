@@ -206,6 +206,12 @@ pub struct Speed {
     pub time_trace: Option<PathBuf>,
 }
 
+impl Speed {
+    pub fn may_use_other_cores(&self) -> bool {
+        self.jobs.is_none_or(|jobs| jobs.get() > 1)
+    }
+}
+
 #[derive(Debug, Args)]
 pub struct Costs {
     /// Print each kernel's registers, stack, spills and memory

@@ -1,7 +1,7 @@
 //! The link, from objects to outputs.
 
 use crate::cache::Cache;
-use crate::codegen::{self, Compiled, Job};
+use crate::codegen::{self, Compiled, Job, WarmUp};
 use crate::diagnostics::{Diagnostic, Error, Result};
 use crate::input::{ExportList, Object};
 use crate::ir::{fault::Fault, graph::Graph, names};
@@ -37,7 +37,7 @@ pub fn link(session: &Session, inputs: &Inputs, cache: Option<&Cache>) -> Result
     // The process ends soon after the link, and frees this faster than LLVM would.
     let context = ManuallyDrop::new(Context::new(session.llvm));
 
-    let (target, machine, mut linked) =
+    let (target, machine, warm_up, mut linked) =
         timeline.phase("resolve and link", || resolve(session, inputs, &context))?;
     let target = &*target;
     let wanted = target::outputs(target, &options.files.emit)?;
@@ -51,7 +51,7 @@ pub fn link(session: &Session, inputs: &Inputs, cache: Option<&Cache>) -> Result
     let has_failed = (!faults.is_empty() || !missing.is_empty()).into();
     let job = Job { session, target, cache, kinds: &kinds, inputs: &linked.summary, has_failed };
     let (units, more_faults) =
-        timeline.phase("compile", || codegen::run(&job, linked.module, &graph, &machine))?;
+        timeline.phase("compile", || codegen::run(&job, linked.module, &graph, &machine, warm_up))?;
     Error::check([explainer.faults([faults, more_faults].concat()), missing].concat())?;
 
     let outputs = timeline.phase("join", || join(&job, &units, &linked.objects, &linked.exports))?;
@@ -72,17 +72,17 @@ fn resolve<'c>(
     session: &'c Session,
     inputs: &'c Inputs<'c>,
     context: &'c Context,
-) -> Result<(Box<dyn Target>, Machine, Linked<'c>)> {
+) -> Result<(Box<dyn Target>, Machine, WarmUp, Linked<'c>)> {
     let Session { options, llvm, .. } = *session;
     process::with_memory_limit(memory_for(inputs.objects), || {
         let mut sources =
             Sources::new(llvm, context, inputs.objects, inputs.triple, inputs.libraries, &options.code);
         let hints = sources.open_initial(inputs.export_list)?;
         let (target, machine) = target::select(llvm, inputs.triple, &options.code, &hints)?;
-        codegen::get_ready(session, &*target);
+        let warm_up = WarmUp::start(session, &*target);
         let linked = resolve::link(sources, inputs.export_list, &*target, &machine)?;
         session.save_temp("1-linked", &linked.module)?;
-        Ok((target, machine, linked))
+        Ok((target, machine, warm_up, linked))
     })
 }
 
@@ -131,7 +131,7 @@ fn join(
     objects: &[&Object],
     exports: &[String],
 ) -> Result<Vec<(Emit, Vec<u8>)>> {
-    let Session { options, toolchains, .. } = *job.session;
+    let Session { options, toolchains, lld, .. } = *job.session;
     let outputs = job.kinds.iter().enumerate().map(|(index, &kind)| {
         let units: Vec<_> = units.iter().map(|unit| &unit.outputs[index][..]).collect();
         match (kind, objects.first()) {
@@ -139,7 +139,10 @@ fn join(
                 Err(format!("cannot emit {kind}: {} is already machine code", object.name).into())
             }
             (Emit::LlvmIr | Emit::LlvmBc, None) => Ok((kind, units.concat())),
-            _ => Ok((kind, job.target.join(&Parts { units, objects, exports, options, toolchains }, kind)?)),
+            _ => Ok((
+                kind,
+                job.target.join(&Parts { units, objects, exports, options, toolchains, lld }, kind)?,
+            )),
         }
     });
     outputs.collect()

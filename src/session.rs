@@ -4,6 +4,7 @@ use crate::diagnostics::{Result, Timeline};
 use crate::llvm::{Backend, Llvm, Module, Toolchains};
 use crate::options::{Emit, Options};
 use crate::output::Writer;
+use crate::target::Lld;
 use std::io::{self, Write};
 
 pub struct Session<'a> {
@@ -11,6 +12,7 @@ pub struct Session<'a> {
     pub llvm: &'a Llvm,
     pub backend: Backend,
     pub toolchains: &'a Toolchains,
+    pub lld: &'a Lld,
     pub timeline: &'a Timeline,
     pub jobserver: Option<&'a jobserver::Client>,
     pub writer: &'a Writer,

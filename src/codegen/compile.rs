@@ -1,6 +1,6 @@
 //! Takes one unit from linked IR to code.
 
-use super::Job;
+use super::{Job, WarmUp};
 use crate::diagnostics::Result;
 use crate::ir::fault::Fault;
 use crate::llvm::{Machine, Module, crash};
@@ -34,7 +34,7 @@ pub struct Compiler<'a> {
 }
 
 impl Compiler<'_> {
-    pub fn compile(&self, module: &mut Module) -> Result<Outcome> {
+    pub fn compile(&self, module: &mut Module, warm_up: WarmUp) -> Result<Outcome> {
         let Job { session, target, .. } = *self.job;
         let (options, timeline) = (session.options, session.timeline);
         timeline.step("optimise", || target.optimize(module, self.machine, options))?;
@@ -62,7 +62,7 @@ impl Compiler<'_> {
         } else {
             let help = validate::doubtful_intrinsics(module, &target.spec().cpu).unwrap_or_default();
             let outputs =
-                timeline.step("generate code", || crash::with_help(&help, || self.generate(module)));
+                timeline.step("generate code", || crash::with_help(&help, || self.generate(module, warm_up)));
             outputs.map_err(|error| if help.is_empty() { error } else { error.note(help) })?
         };
         Ok(Outcome::Compiled(Compiled {
@@ -73,7 +73,8 @@ impl Compiler<'_> {
         }))
     }
 
-    fn generate(&self, module: &mut Module) -> Result<Vec<ByteBuf>> {
+    fn generate(&self, module: &mut Module, warm_up: WarmUp) -> Result<Vec<ByteBuf>> {
+        let machine = warm_up.ready_machine().unwrap_or(self.machine);
         let Job { session, target, kinds, .. } = *self.job;
         let mut outputs = Vec::new();
         // The back end changes the module, so all but the first kind get a copy or a look at it before.
@@ -81,10 +82,10 @@ impl Compiler<'_> {
             outputs.push(ByteBuf::from(match kind {
                 Emit::LlvmIr => module.to_text().into_bytes(),
                 Emit::LlvmBc => module.to_bitcode(),
-                _ if index == 0 => target.generate(session.llvm, self.machine, module, kind)?,
+                _ if index == 0 => target.generate(session.llvm, machine, module, kind)?,
                 _ => target.generate(
                     session.llvm,
-                    self.machine,
+                    machine,
                     &mut module.context().read_bitcode(&module.to_bitcode(), "unit")?,
                     kind,
                 )?,

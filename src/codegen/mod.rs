@@ -7,7 +7,7 @@ mod warm_up;
 mod workers;
 
 pub use compile::Compiled;
-pub use warm_up::get_ready;
+pub use warm_up::WarmUp;
 
 use crate::cache::Cache;
 use crate::diagnostics::{Progress, Result};
@@ -37,6 +37,7 @@ pub fn run(
     mut module: Module,
     graph: &Graph,
     machine: &Machine,
+    warm_up: WarmUp,
 ) -> Result<(Vec<Compiled>, Vec<Fault>)> {
     let Job { session, target, .. } = *job;
     let optimizes = session.options.code.optimizes();
@@ -55,7 +56,8 @@ pub fn run(
     let outcomes = progress.shown_during(session.timeline.started, || match &plan.units[..] {
         [] => Ok(Vec::new()),
         [whole] if plan.is_whole => {
-            let outcome = watched(job, whole, || Compiler { job, machine, number: 0 }.compile(&mut module));
+            let outcome =
+                watched(job, whole, || Compiler { job, machine, number: 0 }.compile(&mut module, warm_up));
             // Freeing it would only take time.
             std::mem::forget(module);
             Ok(vec![outcome?])
@@ -130,7 +132,7 @@ fn compile_unit(job: &Job, number: usize, bitcode: &[u8]) -> Result<Outcome> {
     let context = Context::new(session.llvm);
     let mut module = context.read_bitcode(bitcode, "unit")?;
     let machine = Machine::new(session.llvm, job.target.spec())?;
-    let outcome = Compiler { job, machine: &machine, number }.compile(&mut module)?;
+    let outcome = Compiler { job, machine: &machine, number }.compile(&mut module, WarmUp::default())?;
     if let (Outcome::Compiled(unit), Some((cache, key)), false) =
         (&outcome, &cached, job.has_failed.load(Relaxed))
     {

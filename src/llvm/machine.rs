@@ -28,6 +28,9 @@ pub struct MachineSpec {
 
 pub struct Machine(sys::LLVMTargetMachineRef);
 
+// SAFETY: a machine belongs to no context or thread. It caches as it works, so it is not `Sync`.
+unsafe impl Send for Machine {}
+
 impl Machine {
     pub fn new(_: &Llvm, spec: &MachineSpec) -> Result<Self, String> {
         let [triple, cpu, features] =

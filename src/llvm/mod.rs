@@ -20,6 +20,8 @@ mod debug_info;
 mod disassembler;
 mod discover;
 mod global;
+#[cfg(target_os = "linux")]
+pub mod heir;
 mod instruction;
 mod library;
 mod machine;

@@ -7,6 +7,7 @@ mod nvptx;
 mod tools;
 mod triple;
 
+pub use amdgpu::Lld;
 pub use hints::Hints;
 pub use tools::Tool;
 pub use triple::Triple;
@@ -31,6 +32,7 @@ pub struct Parts<'a> {
     pub exports: &'a [String],
     pub options: &'a Options,
     pub toolchains: &'a Toolchains,
+    pub lld: &'a Lld,
 }
 
 /// What a kernel costs in machine code, as far as that is known.
@@ -66,9 +68,6 @@ pub trait Target: std::fmt::Debug + Sync {
     fn needs_whole_call_graph(&self) -> bool;
     /// Whether clang may pass a struct as several parameters, and rustc as an unmarked pointer.
     fn spreads_structs(&self) -> bool;
-
-    /// Starts any program that joining will need. Returns whether there is one.
-    fn start_tools(&self, options: &Options, toolchains: &Toolchains) -> bool;
 
     /// Whether the back end computes this math function accurately by itself.
     fn computes(&self, function: &str, on: TypeKind) -> bool;

@@ -6,6 +6,8 @@ use crate::units::many_kernels;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::os::unix::process::CommandExt;
+use std::process::Stdio;
 
 /// `PTX_LINK_DAMAGE` sets how many copies of each file are tried.
 #[test]
@@ -208,6 +210,38 @@ fn a_killed_link_leaves_the_old_output_or_the_new() {
     }
     sandbox.linker("a.ll -o out --cache-dir cache").env_remove("PTX_LINK_NO_CACHE").succeeds();
     assert_eq!(sandbox.text("out"), expected);
+}
+
+/// The state of each process in a group. `Z` is one that has ended and is not yet collected.
+fn states_in_group(group: u32) -> Vec<String> {
+    let state = |process: std::fs::DirEntry| {
+        let status = std::fs::read_to_string(process.path().join("stat")).ok()?;
+        let fields: Vec<_> = status.rsplit_once(") ")?.1.split(' ').collect();
+        (fields[2] == group.to_string()).then(|| fields[0].to_owned())
+    };
+    std::fs::read_dir("/proc").unwrap().flatten().filter_map(state).collect()
+}
+
+#[test]
+fn a_link_leaves_nothing_running() {
+    let sandbox = two_files(AMDGPU);
+    let group_of = |arguments: &str, succeeds: bool| {
+        let mut linker = sandbox.linker(&format!("{arguments} -a gfx90a -o out --cache-dir cache"));
+        linker.env_remove("PTX_LINK_NO_CACHE").process_group(0).stderr(Stdio::null());
+        let mut link = linker.spawn().unwrap();
+        assert_eq!(link.wait().unwrap().success(), succeeds);
+        link.id()
+    };
+    // A cache miss, a hit that needs no lld, and an undefined symbol.
+    for (arguments, succeeds) in [("a.bc b.bc -j1", true), ("a.bc b.bc -j1", true), ("a.bc", false)] {
+        assert_eq!(states_in_group(group_of(arguments, succeeds)), [""; 0], "{arguments}");
+    }
+    let group = group_of("a.bc b.bc", true);
+    let has_ended = |_| {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+        states_in_group(group).iter().all(|state| state == "Z")
+    };
+    assert!((0..3000).any(has_ended), "the process that frees the memory still runs");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use crate::diagnostics::Result;
 use crate::host::{Scratch, Started};
 use crate::input::elf::{self, Compiled};
-use crate::llvm::Toolchains;
+use crate::llvm::{Backend, Toolchains};
 use crate::options::{Emit, Options};
 use crate::target::{Parts, Tool};
 use std::fmt::Write;
@@ -11,17 +11,9 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::Mutex;
 
-/// lld takes as long to start as a small kernel takes to compile, so it starts first, and waits
-/// for the linker script that names its inputs.
-#[derive(Default)]
+/// lld takes as long to start as a small kernel takes to compile, so it starts before LLVM loads,
+/// and waits for the linker script that names its inputs.
 pub struct Lld(Mutex<Option<Started>>);
-
-/// Whether it has started does not shape the code.
-impl std::fmt::Debug for Lld {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Lld")
-    }
-}
 
 fn start(options: &Options, toolchains: &Toolchains, kind: Emit) -> Result<Started> {
     let mut command = Command::new(Tool::Lld.require(&options.tools, toolchains)?);
@@ -39,11 +31,13 @@ fn start(options: &Options, toolchains: &Toolchains, kind: Emit) -> Result<Start
 
 impl Lld {
     /// A failure is reported only if lld turns out to be needed.
-    pub fn start_early(&self, options: &Options, toolchains: &Toolchains) {
-        *self.0.lock().expect("a panic ends the process") = start(options, toolchains, Emit::Hsaco).ok();
+    pub fn start_early(backend: Backend, options: &Options, toolchains: &Toolchains) -> Self {
+        let emit = &options.files.emit;
+        let is_needed = backend == Backend::Amdgpu && (emit.is_empty() || emit.contains(&Emit::Hsaco));
+        Self(Mutex::new(is_needed.then(|| start(options, toolchains, Emit::Hsaco).ok()).flatten()))
     }
 
-    pub fn link(&self, parts: &Parts, kind: Emit) -> Result<Vec<u8>> {
+    pub(super) fn link(&self, parts: &Parts, kind: Emit) -> Result<Vec<u8>> {
         let waiting = self.0.lock().expect("a panic ends the process").take_if(|_| kind == Emit::Hsaco);
         let scratch = Scratch::new()?;
         let script = script(parts, kind, &scratch)?;
@@ -62,6 +56,14 @@ impl Lld {
         match expected.find(|name| !exported.contains(name.as_str())) {
             Some(name) => Err(format!("cannot export `{name}`: an input in machine code hides it").into()),
             None => Ok(output),
+        }
+    }
+}
+
+impl Drop for Lld {
+    fn drop(&mut self) {
+        if let Ok(unused) = self.0.get_mut() {
+            unused.take().into_iter().for_each(Started::cancel);
         }
     }
 }

@@ -5,6 +5,8 @@ mod outside_calls;
 mod pipeline;
 mod requirements;
 
+pub use lld::Lld;
+
 use super::cpu_check::checked_machine;
 use super::{Assembled, Hints, Parts, Target, Tool, Usage, retarget};
 use crate::diagnostics::{Diagnostic, Result};
@@ -30,7 +32,6 @@ pub struct Amdgpu {
     code_object_version: u64,
     flushes_denormals: bool,
     fast_math: bool,
-    lld: lld::Lld,
 }
 
 /// Splits a target ID such as `gfx90a:xnack+` into a CPU and features.
@@ -95,7 +96,6 @@ impl Amdgpu {
                 code_object_version,
                 flushes_denormals: code.flushes_denormals(),
                 fast_math: code.fast_math,
-                lld: lld::Lld::default(),
             },
             machine,
         ))
@@ -200,11 +200,6 @@ impl Target for Amdgpu {
     }
 
     fn spreads_structs(&self) -> bool {
-        true
-    }
-
-    fn start_tools(&self, options: &Options, toolchains: &Toolchains) -> bool {
-        self.lld.start_early(options, toolchains);
         true
     }
 
@@ -348,7 +343,7 @@ impl Target for Amdgpu {
             (Emit::Asm, [unit]) | (Emit::Obj, [unit]) if parts.objects.is_empty() => Ok(unit.to_vec()),
             _ => {
                 outside_calls::check(&self.spec, parts)?;
-                self.lld.link(parts, kind)
+                parts.lld.link(parts, kind)
             }
         }
     }

@@ -82,10 +82,6 @@ impl Target for Nvptx {
         false
     }
 
-    fn start_tools(&self, _: &Options, _: &Toolchains) -> bool {
-        false
-    }
-
     fn computes(&self, _: &str, _: TypeKind) -> bool {
         false
     }
