@@ -3,10 +3,13 @@
 use super::side::{Place, Pointee, Role};
 use crate::llvm::{Layout, Type, TypeKind};
 
+type Run<'p, 'm> = &'p [Place<'m>];
+
 pub struct Rules<'a> {
     pub layout: &'a Layout,
     /// Whether clang may pass a struct as several parameters, and rustc as an unmarked pointer.
     pub spreads_structs: bool,
+    pub marks_temporaries: bool,
 }
 
 fn is_compound(ty: Type<'_>) -> bool {
@@ -14,9 +17,13 @@ fn is_compound(ty: Type<'_>) -> bool {
 }
 
 impl Rules<'_> {
-    /// Divides both lists into runs that hold the same value, and returns the runs' lengths.
+    /// Divides both lists into runs that hold the same value.
     /// `None` unless there is just one way to do that.
-    pub fn runs(&self, given: &[Place], wanted: &[Place]) -> Option<Vec<(usize, usize)>> {
+    pub fn runs<'p, 'm>(
+        &self,
+        given: Run<'p, 'm>,
+        wanted: Run<'p, 'm>,
+    ) -> Option<Vec<(Run<'p, 'm>, Run<'p, 'm>)>> {
         let steps = |from: usize, to: usize| {
             let longer_given = (1..=given.len() - from).map(|length| (length, 1));
             let lengths = longer_given.chain((2..=wanted.len() - to).map(|length| (1, length)));
@@ -37,8 +44,9 @@ impl Rules<'_> {
         (ways[0][0] == 1).then_some(())?;
         let (mut from, mut to) = (0, 0);
         let runs = std::iter::from_fn(|| {
-            let run = steps(from, to).find(|(one, other)| ways[from + one][to + other] > 0)?;
-            (from, to) = (from + run.0, to + run.1);
+            let (one, other) = steps(from, to).find(|(one, other)| ways[from + one][to + other] > 0)?;
+            let run = (&given[from..][..one], &wanted[to..][..other]);
+            (from, to) = (from + one, to + other);
             Some(run)
         });
         Some(runs.collect())
@@ -52,7 +60,7 @@ impl Rules<'_> {
                 let are_pointers = one.ty.address_space().and(other.ty.address_space()).is_some();
                 match (is_copy(one), is_copy(other)) {
                     (true, true) => false,
-                    (false, false) => self.converts(one.ty, other.ty) && !one.clashes_with(*other),
+                    (false, false) => self.converts(one.ty, other.ty),
                     _ => are_pointers,
                 }
             }

@@ -1,6 +1,7 @@
 //! Two compilers may spell one C signature differently in IR. LLVM takes such a call as undefined,
 //! so it is rebuilt with conversions, or refused if the two really differ.
 
+mod lone_pointers;
 mod matching;
 mod side;
 
@@ -8,39 +9,31 @@ use crate::diagnostics::demangle;
 use crate::ir::{self, fault::Fault, space};
 use crate::llvm::{Attributed, Builder, Call, Cast, Function, Module, Position, Type, TypeKind, Value};
 use crate::target::Target;
+use lone_pointers::Views;
 use matching::Rules;
 use side::{Place, Pointee, Side, is_from_clang};
 
 pub fn reconcile(module: &Module, target: &dyn Target) {
     let Some(layout) = module.layout() else { return };
-    let rules = Rules { layout: &layout, spreads_structs: target.spreads_structs() };
+    let rules = Rules {
+        layout: &layout,
+        spreads_structs: target.spreads_structs(),
+        marks_temporaries: side::marks_temporaries(module),
+    };
     for callee in module.functions().filter(|function| !function.is_intrinsic()).collect::<Vec<_>>() {
-        let is_callee_from_clang = is_from_clang(callee);
-        let is_mixed = |call: Call| is_from_clang(call.function()) != is_callee_from_clang;
         for call in callee.calls() {
             let (declared, defined) = (call.signature(), callee.content_type());
-            let clashes = || {
-                let (given, wanted) = (Side::of_caller(&rules, call), Side::of_callee(&rules, callee));
-                given
-                    .parameters
-                    .into_iter()
-                    .zip(wanted.parameters)
-                    .any(|(one, other)| one.clashes_with(other))
-            };
             let name = || demangle(&callee.name());
-            let fault = if declared != defined {
+            let fault = if may_pass_lone_pointer(&rules, call, callee) {
+                Fault::new(format!("`{}` may take a struct of one pointer, on which rustc and clang differ", name()))
+                    .help("make such a struct `#[repr(transparent)]`, and use raw pointers for references in structs")
+            } else if declared != defined {
                 let builder = Builder::before(module, *call);
                 if (Converter { module, rules: &rules, builder, call, callee }).rebuild().is_some() {
                     continue;
                 }
                 Fault::new(format!("`{}` is called as `{declared}`, but is `{defined}`", name()))
                     .help("make its declaration match its definition, and pass structs by pointer")
-            } else if rules.spreads_structs && is_mixed(call) && clashes() {
-                Fault::new(format!(
-                    "`{}` takes a struct of one pointer, on which rustc and clang differ",
-                    name()
-                ))
-                .help("make the struct `#[repr(transparent)]`")
             } else {
                 continue;
             };
@@ -48,6 +41,22 @@ pub fn reconcile(module: &Module, target: &dyn Target) {
             call.erase();
         }
     }
+}
+
+fn may_pass_lone_pointer<'m>(rules: &Rules, call: Call<'m>, callee: Function<'m>) -> bool {
+    if !rules.spreads_structs || is_from_clang(call.function()) == is_from_clang(callee) {
+        return false;
+    }
+    let (given, wanted) = Side::of_both(rules, call, callee);
+    let runs = match call.signature() == callee.content_type() {
+        true => Some(given.parameters.chunks(1).zip(wanted.parameters.chunks(1)).collect()),
+        false => rules.runs(&given.parameters, &wanted.parameters),
+    };
+    let views = runs.into_iter().flatten().map(|(given, wanted)| {
+        let (rust, clang) = if is_from_clang(callee) { (given, wanted) } else { (wanted, given) };
+        (!rules.is_one_struct(given, wanted)).then(|| Views { rust: rust[0], clang: clang[0] })
+    });
+    lone_pointers::may_be_among(&views.collect::<Vec<_>>())
 }
 
 struct Converter<'a, 'm> {
@@ -63,11 +72,8 @@ impl<'m> Converter<'_, 'm> {
     fn rebuild(&self) -> Option<()> {
         let Self { call, callee, rules, .. } = *self;
         let mut arguments: Vec<_> = call.arguments().collect();
-        let (mut given, wanted) = (Side::of_caller(rules, call), Side::of_callee(rules, callee));
+        let (given, wanted) = Side::of_both(rules, call, callee);
         let destination = given.result.pointee.map(|_| arguments.remove(0));
-        if callee.content_type().is_variadic() {
-            given.parameters.truncate(wanted.parameters.len());
-        }
         let runs = rules.runs(&given.parameters, &wanted.parameters)?;
         let is_in_memory = given.result.pointee.or(wanted.result.pointee).is_some();
         let is_wanted = call.is_used() || destination.is_some();
@@ -82,13 +88,10 @@ impl<'m> Converter<'_, 'm> {
         if let Some((slot, _)) = returned.filter(|_| wanted.result.pointee.is_some()) {
             passed.push(self.value(slot, wanted.result.ty));
         }
-        let (mut from, mut to) = (0, 0);
-        for (one, other) in runs {
-            let (given, wanted) = (&given.parameters[from..][..one], &wanted.parameters[to..][..other]);
-            passed.extend(self.run(&arguments[from..][..one], given, wanted));
-            (from, to) = (from + one, to + other);
+        for (given, wanted) in runs {
+            passed.extend(self.run(arguments.drain(..given.len()).as_slice(), given, wanted));
         }
-        passed.extend(&arguments[from..]);
+        passed.extend(arguments);
         let rebuilt = self.builder.call(callee, callee.content_type().result(), &passed);
         (0..callee.parameter_count())
             .for_each(|index| rebuilt.copy_attributes(Position::Parameter(index), callee));

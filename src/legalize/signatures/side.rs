@@ -2,7 +2,7 @@
 
 use super::matching::Rules;
 use crate::ir::space;
-use crate::llvm::{Attributed, Call, Function, Position, Type};
+use crate::llvm::{Attributed, Call, Function, Module, Position, Type};
 
 /// LLVM's encoding of `captures(address)`.
 const CAPTURES_ONLY_ADDRESS: u64 = 0x33;
@@ -27,8 +27,8 @@ pub struct Place<'m> {
 pub enum Role {
     Unknown,
     Scalar,
-    /// With no other beside it, so it is a whole struct.
-    OnlyPart,
+    /// A struct, or a field of one.
+    Part,
 }
 
 #[derive(Clone, Copy)]
@@ -36,18 +36,20 @@ pub struct Pointee {
     /// Unoptimised Rust does not state it.
     pub size: Option<u64>,
     pub alignment: u64,
-    evidence: Evidence,
+    pub evidence: Evidence,
 }
 
 /// Why a pointer is taken for a struct.
 #[derive(Clone, Copy, PartialEq)]
-enum Evidence {
+pub enum Evidence {
     /// `byval` or the like.
     Marked,
     /// Optimising rustc says that it does not outlive the call.
     Temporary,
     /// It may be just a reference.
     Aligned,
+    /// This rustc would have called it temporary, so it is most likely a reference.
+    Lasting,
 }
 
 impl Pointee {
@@ -56,27 +58,30 @@ impl Pointee {
     }
 }
 
-impl Place<'_> {
-    /// Whether rustc passes the address of a struct of one pointer, and clang its content.
-    pub fn clashes_with(self, other: Self) -> bool {
-        [(self, other), (other, self)].iter().any(|(rust, clang)| {
-            let is_struct = |whole: Pointee| match whole.evidence {
-                Evidence::Marked => false,
-                Evidence::Temporary => whole.size == Some(8) && clang.role != Role::Scalar,
-                Evidence::Aligned => whole.alignment == 8 && clang.role == Role::OnlyPart,
-            };
-            rust.pointee.is_some_and(is_struct) && clang.pointee.is_none() && clang.ty == rust.ty
-        })
-    }
-}
-
 /// clang gives every function this attribute, and rustc none.
 pub fn is_from_clang(function: Function<'_>) -> bool {
     function.has("stack-protector-buffer-size")
 }
 
+/// Whether every rustc that wrote a part of the program says which pointers are temporary.
+pub fn marks_temporaries(module: &Module) -> bool {
+    let producers = module.named_metadata("llvm.ident").into_iter().flatten().flatten();
+    let minor = |text: String| text.strip_prefix("rustc version 1.")?.split('.').next()?.parse().ok();
+    let oldest = producers.filter_map(|producer| minor(producer.metadata_string()?)).min();
+    oldest.is_some_and(|minor: u32| minor >= 92)
+}
+
 impl<'m> Side<'m> {
-    pub fn of_caller(rules: &Rules, call: Call<'m>) -> Self {
+    /// The caller's, without any variable arguments, and the callee's.
+    pub fn of_both(rules: &Rules, call: Call<'m>, callee: Function<'m>) -> (Self, Self) {
+        let (mut given, wanted) = (Self::of_caller(rules, call), Self::of_callee(rules, callee));
+        if callee.content_type().is_variadic() {
+            given.parameters.truncate(wanted.parameters.len());
+        }
+        (given, wanted)
+    }
+
+    fn of_caller(rules: &Rules, call: Call<'m>) -> Self {
         let types: Vec<_> = call.arguments().map(|argument| argument.ty()).collect();
         let mut places = places(rules, call, &types, is_from_clang(call.function()), |at| {
             call.number(at, "captures") == Some(CAPTURES_ONLY_ADDRESS)
@@ -90,7 +95,7 @@ impl<'m> Side<'m> {
         Self::new(call, call.ty(), places)
     }
 
-    pub fn of_callee(rules: &Rules, callee: Function<'m>) -> Self {
+    fn of_callee(rules: &Rules, callee: Function<'m>) -> Self {
         let signature = callee.content_type();
         let mut places = places(rules, callee, &signature.parameters(), is_from_clang(callee), |at| {
             callee.attribute(at, "dead_on_return").is_some()
@@ -119,20 +124,18 @@ fn places<'m>(
     is_temporary: impl Fn(Position) -> bool,
 ) -> Vec<Place<'m>> {
     let has = |index: u32, name| holder.attribute(Position::Parameter(index), name).is_some();
-    let is_part = |index: u32| {
-        (index as usize) < types.len() && !["noundef", "sret", "byref"].iter().any(|name| has(index, name))
-    };
+    let is_part = |index| !["noundef", "sret", "byref"].iter().any(|name| has(index, name));
     let place = |(index, &ty): (u32, &Type<'m>)| {
         let role = match is_part(index) {
             _ if !is_from_clang || !rules.spreads_structs => Role::Unknown,
             false => Role::Scalar,
-            true if is_part(index + 1) || index.checked_sub(1).is_some_and(is_part) => Role::Unknown,
-            true => Role::OnlyPart,
+            true => Role::Part,
         };
         let at = Position::Parameter(index);
         let may_be_copy =
             rules.spreads_structs && !is_from_clang && ty.address_space() == Some(space::GENERIC);
-        let unmarked = || may_be_copy.then(|| unmarked_pointee(holder, at, is_temporary(at))).flatten();
+        let unmarked =
+            || may_be_copy.then(|| unmarked_pointee(rules, holder, at, is_temporary(at))).flatten();
         Place { ty, pointee: marked_pointee(rules, holder, at).or_else(unmarked), role }
     };
     (0..).zip(types).map(place).collect()
@@ -148,9 +151,18 @@ fn marked_pointee<'m>(rules: &Rules, holder: impl Attributed<'m>, at: Position) 
     })
 }
 
-fn unmarked_pointee<'m>(holder: impl Attributed<'m>, at: Position, is_temporary: bool) -> Option<Pointee> {
+fn unmarked_pointee<'m>(
+    rules: &Rules,
+    holder: impl Attributed<'m>,
+    at: Position,
+    is_temporary: bool,
+) -> Option<Pointee> {
     let size = holder.number(at, "dereferenceable");
     (size.is_none() || holder.attribute(at, "noalias").is_some()).then_some(())?;
-    let evidence = if is_temporary { Evidence::Temporary } else { Evidence::Aligned };
+    let evidence = match size {
+        _ if is_temporary => Evidence::Temporary,
+        Some(_) if rules.marks_temporaries => Evidence::Lasting,
+        _ => Evidence::Aligned,
+    };
     Some(Pointee { size, alignment: holder.number(at, "align")?, evidence })
 }
