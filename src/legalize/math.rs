@@ -1,70 +1,12 @@
 //! Turns the math intrinsics that a back end cannot compute accurately into library calls.
 
+use super::math_names::is_transcendental;
 use super::{per_lane, quad};
-use crate::llvm::{
-    Attributed, BinaryOp, Builder, Call, Cast, Comparison, Module, Position, Type, TypeKind, Value,
-};
+use crate::llvm::{Attributed, Builder, Call, Cast, Module, Position, Type, TypeKind, Value};
 use crate::target::Target;
 
 /// Marks a C name that stands for an intrinsic, until the resolver has chosen its definition.
 pub const PREFIX: &str = "ptx-link.math.";
-
-/// The intrinsics that need a library.
-const TRANSCENDENTAL: &[&str] = &[
-    "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "exp", "exp2", "exp10",
-    "log", "log2", "log10", "pow",
-];
-/// The other C functions that both vendors' libraries have, and that take no pointers.
-const LIBRARY_ONLY: &[&str] = &[
-    "acosh",
-    "asinh",
-    "atanh",
-    "cbrt",
-    "ceil",
-    "copysign",
-    "cospi",
-    "erf",
-    "erfc",
-    "erfinv",
-    "expm1",
-    "fabs",
-    "fdim",
-    "floor",
-    "fma",
-    "fmax",
-    "fmin",
-    "fmod",
-    "hypot",
-    "ilogb",
-    "j0",
-    "j1",
-    "ldexp",
-    "lgamma",
-    "log1p",
-    "logb",
-    "nearbyint",
-    "nextafter",
-    "remainder",
-    "rint",
-    "round",
-    "rsqrt",
-    "scalbn",
-    "sinpi",
-    "sqrt",
-    "tgamma",
-    "trunc",
-    "y0",
-    "y1",
-];
-
-/// Splits a C math name into its function, and whether that is on `double` rather than `float`.
-pub fn split_c_name(name: &str) -> Option<(&str, bool)> {
-    let is_known = |function: &&str| TRANSCENDENTAL.contains(function) || LIBRARY_ONLY.contains(function);
-    Some(name)
-        .filter(is_known)
-        .map(|function| (function, true))
-        .or_else(|| Some((name.strip_suffix('f').filter(is_known)?, false)))
-}
 
 pub fn lower<'m>(module: &'m Module, call: Call<'m>, target: &dyn Target) {
     let Some(operand) =
@@ -73,19 +15,27 @@ pub fn lower<'m>(module: &'m Module, call: Call<'m>, target: &dyn Target) {
         return;
     };
     let Some(intrinsic) = call.intrinsic() else { return };
-    let function = intrinsic.split('.').next().unwrap_or_default();
+    let strict = intrinsic.strip_prefix("experimental.constrained.");
+    let function = strict.unwrap_or(&intrinsic).split('.').next().unwrap_or_default();
+    if strict.is_some() && !is_transcendental(function) {
+        return;
+    }
     let builder = Builder::before(module, *call);
-    let arguments: Vec<_> = call.arguments().collect();
+    // A strict call also states its rounding mode and whether it may trap.
+    let arguments: Vec<_> = call.arguments().filter(|argument| argument.ty().is_sized()).collect();
     let x = arguments[0];
-    let on_lanes = |function: &str| {
+    let call_on_lanes = |name: &dyn Fn(Type<'m>) -> String| {
         per_lane(&builder, x.ty(), &arguments, |lane| {
             at_least_float(&builder, lane, operand, |lane, ty| {
-                let suffix = [(TypeKind::Float, "f"), (TypeKind::Quad, "f128")]
-                    .iter()
-                    .find(|(kind, _)| *kind == ty.kind())
-                    .map_or("", |(_, suffix)| suffix);
-                pure_call(module, &builder, &format!("{PREFIX}{function}{suffix}"), ty, lane)
+                pure_call(module, &builder, &name(ty), ty, lane)
             })
+        })
+    };
+    let on_lanes = |function: &str| {
+        call_on_lanes(&|ty| match ty.kind() {
+            TypeKind::Float => format!("{PREFIX}{function}f"),
+            TypeKind::Quad => format!("{PREFIX}{function}f128"),
+            _ => format!("{PREFIX}{function}"),
         })
     };
     let native = |function: &str, arguments: &[Value<'m>]| {
@@ -94,10 +44,13 @@ pub fn lower<'m>(module: &'m Module, call: Call<'m>, target: &dyn Target) {
     let pair =
         |first, second| builder.insert_field(builder.insert_field(call.ty().poison(), first, 0), second, 1);
     let result = match function {
-        _ if TRANSCENDENTAL.contains(&function) && !target.computes(function, operand.kind()) => {
+        _ if is_transcendental(function)
+            && (strict.is_some() || !target.computes(function, operand.kind())) =>
+        {
             on_lanes(function)
         }
         "sincos" => pair(on_lanes("sin"), on_lanes("cos")),
+        "sincospi" => pair(on_lanes("sinpi"), on_lanes("cospi")),
         "sqrt" | "fma" | "floor" | "ceil" | "trunc" | "round" | "rint" | "roundeven"
             if operand.kind() == TypeKind::Quad =>
         {
@@ -110,40 +63,13 @@ pub fn lower<'m>(module: &'m Module, call: Call<'m>, target: &dyn Target) {
         _ if operand.kind() == TypeKind::Quad => return,
         "lround" | "llround" => builder.cast(Cast::FloatToSigned, native("round", &[x]), call.ty()),
         "lrint" | "llrint" => builder.cast(Cast::FloatToSigned, native("rint", &[x]), call.ty()),
-        "modf" => {
-            let whole = native("trunc", &[x]);
-            // Infinity minus itself is not zero.
-            let bits = builder
-                .context
-                .integer_type(module.layout().map_or(0, |layout| layout.size(operand)) as u32 * 8);
-            let bits = x.ty().lanes().map_or(bits, |lanes| bits.vector(lanes));
-            let is_infinite = builder.compare(
-                Comparison::Equal,
-                builder.cast(Cast::Bits, native("fabs", &[x]), bits),
-                builder.cast(Cast::Bits, infinity(&builder, x.ty()), bits),
-            );
-            pair(
-                native(
-                    "copysign",
-                    &[
-                        builder.select(
-                            is_infinite,
-                            x.ty().zero(),
-                            builder.binary(BinaryOp::FloatSubtract, x, whole),
-                        ),
-                        x,
-                    ],
-                ),
-                whole,
-            )
+        "modf" => pair(call_on_lanes(&|ty| format!("ptx-link.fraction.{ty}")), native("trunc", &[x])),
+        "canonicalize" if matches!(operand.kind(), TypeKind::Half | TypeKind::BFloat) => {
+            call_on_lanes(&|_| "llvm.canonicalize.f32".into())
         }
         _ => return,
     };
     call.replace_with(result);
-}
-
-fn infinity<'m>(builder: &Builder<'m>, ty: Type<'m>) -> Value<'m> {
-    per_lane(builder, ty, &[], |_| ty.scalar().real(f64::INFINITY))
 }
 
 /// A float type as intrinsic names spell it.
@@ -184,7 +110,9 @@ pub fn pure_call<'m>(
     arguments: &[Value<'m>],
 ) -> Value<'m> {
     let call = builder.call_named(module, name, result, arguments);
-    for attribute in ["memory", "nounwind", "willreturn"] {
+    // Inlined there, the routine's operations would become strict ones, which the back ends lack.
+    let apart = call.function().has("strictfp").then_some("noinline");
+    for attribute in ["memory", "nounwind", "willreturn"].into_iter().chain(apart) {
         call.add_attribute(Position::Function, builder.context.attribute(attribute, 0));
     }
     **call

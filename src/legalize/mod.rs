@@ -10,6 +10,7 @@ mod convergence;
 pub mod float_modes;
 mod generic_pointers;
 pub mod math;
+pub mod math_names;
 mod memory_spaces;
 pub mod quad;
 pub mod runtime;

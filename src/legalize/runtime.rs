@@ -5,6 +5,7 @@ use crate::ir::{self, space};
 use crate::llvm::{Layout, Module};
 
 const PER_FLOAT: &str = include_str!("runtime/per_float.ll");
+const C_MATH: &str = include_str!("runtime/c_math.ll");
 const WIDE: &str = include_str!("runtime/wide.ll");
 const MEMORY: &str = include_str!("runtime/memory.ll");
 
@@ -34,21 +35,42 @@ const EXACT: &[(&str, &str, usize)] = &[
     ("roundeven", "roundeven", 1),
     ("fmin", "minnum", 2),
     ("fmax", "maxnum", 2),
+    ("fminimum", "minimum", 2),
+    ("fmaximum", "maximum", 2),
     ("copysign", "copysign", 2),
     ("fma", "fma", 3),
 ];
+
+const SINE_AND_COSINE: &str = "declare $REAL @ptx-link.math.sin$PI$F($REAL)
+declare $REAL @ptx-link.math.cos$PI$F($REAL)
+define void @sincos$PI$F($REAL %x, ptr %sine.out, ptr %cosine.out) nounwind {
+  %sine = call $REAL @ptx-link.math.sin$PI$F($REAL %x)
+  %cosine = call $REAL @ptx-link.math.cos$PI$F($REAL %x)
+  store $REAL %sine, ptr %sine.out
+  store $REAL %cosine, ptr %cosine.out
+  ret void
+}
+";
 
 pub fn text(layout: &Layout) -> String {
     let exact = EXACT.iter().map(|(name, intrinsic, count)| {
         let operands = ["$REAL %a", "$REAL %b", "$REAL %c"][..*count].join(", ");
         format!("define $REAL @{name}$F({operands}) {{\n  %r = call $REAL @llvm.{intrinsic}.f$WIDTH({operands})\n  ret $REAL %r\n}}\n")
     });
-    let template = PER_FLOAT.to_owned() + &exact.collect::<String>();
+    let to_integer = ["round", "rint"].into_iter().flat_map(|how| {
+        [("l", "$SIZE"), ("ll", "i64")].map(|(long, ty)| {
+            format!("define {ty} @{long}{how}$F($REAL %x) {{\n  %r = call {ty} @llvm.{long}{how}.{ty}.f$WIDTH($REAL %x)\n  ret {ty} %r\n}}\n")
+        })
+    });
+    let sine_and_cosine = ["", "pi"].map(|pi| SINE_AND_COSINE.replace("$PI", pi));
+    let parts =
+        [PER_FLOAT.into(), C_MATH.into()].into_iter().chain(exact).chain(to_integer).chain(sine_and_cosine);
+    let template: String = parts.collect();
     let for_type = |index: usize| {
         FLOAT_FACTS.iter().fold(template.clone(), |text, (name, values)| text.replace(name, values[index]))
     };
-    let memory = MEMORY.replace("$SIZE", &format!("i{}", layout.pointer_size(space::GENERIC) * 8));
-    [for_type(0), for_type(1), WIDE.into(), memory].concat()
+    let size = format!("i{}", layout.pointer_size(space::GENERIC) * 8);
+    [for_type(0), for_type(1), WIDE.into(), MEMORY.into()].concat().replace("$SIZE", &size)
 }
 
 /// Adds the routines that an optimised unit has come to need. Returns whether there were any.

@@ -16,12 +16,6 @@ impl<'m> Type<'m> {
         unsafe { Value::wrap(llvm!(LLVMConstInt(self.raw(), value, 0))) }
     }
 
-    pub fn real(self, value: f64) -> Value<'m> {
-        assert!(self.is_float());
-        // SAFETY: the type is a float.
-        unsafe { Value::wrap(llvm!(LLVMConstReal(self.raw(), value))) }
-    }
-
     /// An array with elements of this type.
     pub fn constant_array(self, elements: &[Value<'m>]) -> Value<'m> {
         assert!(elements.iter().all(|element| element.is_constant() && element.ty() == self));

@@ -71,8 +71,9 @@ pub trait Target: std::fmt::Debug + Sync {
 
     /// Whether the back end computes this math function accurately by itself.
     fn computes(&self, function: &str, on: TypeKind) -> bool;
-    /// The vendor library's name for a C math function, given without its `f`.
-    fn math_routine(&self, function: &str, is_double: bool) -> String;
+    /// The vendor library's name for a C math function, given without its `f`. `None` if the library
+    /// takes other parameters than C does.
+    fn math_routine(&self, function: &str, is_double: bool) -> Option<String>;
     fn math_library(&self) -> Tool;
     /// The vendor libraries that may define a symbol.
     fn libraries_for(&self, symbol: &str, from_opencl: bool) -> &'static [Tool];

@@ -3,7 +3,7 @@
 use crate::diagnostics::{Diagnostic, demangle, printable};
 use crate::ir::fault::Fault;
 use crate::ir::graph::{Graph, Kind};
-use crate::legalize::{math, quad};
+use crate::legalize::{math, math_names, quad};
 use crate::resolve::Catalog;
 use crate::target::Target;
 
@@ -75,7 +75,7 @@ impl Explainer<'_> {
             .libraries_for(name, false)
             .first()
             .copied()
-            .or(math::split_c_name(name).map(|_| self.target.math_library()));
+            .or(math_names::split(name).map(|_| self.target.math_library()));
         match (library, self.catalog.suggestion(name)) {
             _ if quad::is_routine(name) => diagnostic
                 .note("it is a software routine for `f128`, which GPUs lack")

@@ -27,10 +27,10 @@ pub fn assert_same_results(linked: &Path, reference: &Path, kernels: &[String], 
     }
 }
 
-fn matches_plain_rust(fixture: &str, cpu_name: &str, level: &str) {
+fn matches_plain_rust(fixture: &str, cpu_name: &str, options: &str) {
     let (sandbox, source) = (Sandbox::new(), repository(&format!("fixtures/run/{fixture}.rs")));
-    let mut rustc = Rust::DEFAULT.rustc(&source, cpu_name, &sandbox.path("out"), &["--emit=llvm-ir", level]);
-    rustc.arg("-O").succeeds();
+    let options: Vec<_> = options.split(' ').chain(["--emit=llvm-ir"]).collect();
+    Rust::DEFAULT.rustc(&source, cpu_name, &sandbox.path("out"), &options).arg("-O").succeeds();
     cpu::retarget(&sandbox.text("out"), &sandbox.path("linked.so"));
     cpu::reference(&source, &sandbox.path("plain.so"));
     assert_same_results(
@@ -45,6 +45,17 @@ fn matches_plain_rust(fixture: &str, cpu_name: &str, level: &str) {
 fn repairs_compute_what_rust_does() {
     for (cpu, level) in [("sm_61", "-O0"), ("sm_80", "-O3"), ("gfx90a", "-O0"), ("gfx90a", "-O2")] {
         matches_plain_rust("repairs", cpu, level);
+    }
+}
+
+/// The host's libm stands in for the vendor's.
+#[test]
+fn c_math_computes_what_libm_does() {
+    let allowed =
+        "sin sinf cos cosf lgamma lgammaf".split(' ').map(|name| format!(" --allow-undefined={name}"));
+    let allowed: String = allowed.collect();
+    for level in ["-O0", "-O2"] {
+        matches_plain_rust("c_math", "gfx90a", &format!("{level} --no-device-libs{allowed}"));
     }
 }
 
@@ -222,7 +233,7 @@ fn the_handler_gets_the_panic_that_it_reads() {
 fn gpu_suite() {
     let (sandbox, mut folder) = (Sandbox::new(), Folder::new("gpu-suite"));
     let records = cpu::records(256);
-    for fixture in ["repairs", "copies", "formatting", "math"] {
+    for fixture in ["repairs", "copies", "formatting", "math", "c_math"] {
         let source = repository(&format!("fixtures/run/{fixture}.rs"));
         cpu::reference(&source, &sandbox.path("plain.so"));
         for (cpu, level) in [("sm_61", "-O0"), ("sm_75", "-O3")] {

@@ -58,11 +58,6 @@ pack:
   ret $REAL %result
 }
 
-define $REAL @fmod$F($REAL %x, $REAL %y) nounwind {
-  %result = call $REAL @"ptx-link.remainder.$REAL"($REAL %x, $REAL %y)
-  ret $REAL %result
-}
-
 ; Repeated squaring, in the order that gives the same bits as a CPU's `powi`.
 define $REAL @"ptx-link.power.$REAL"($REAL %x, i32 %exponent) alwaysinline nounwind {
 start:
@@ -115,17 +110,4 @@ define $REAL @"ptx-link.from_signed.$REAL"(i128 %whole) alwaysinline nounwind {
   %is_negative = icmp slt i128 %whole, 0
   %result = select i1 %is_negative, $REAL %negative, $REAL %positive
   ret $REAL %result
-}
-
-define $REAL @ldexp$F($REAL %x, i32 %exponent) nounwind {
-  %result = call $REAL @llvm.ldexp.f$WIDTH.i32($REAL %x, i32 %exponent)
-  ret $REAL %result
-}
-
-define $REAL @frexp$F($REAL %x, ptr %exponent) nounwind {
-  %parts = call { $REAL, i32 } @llvm.frexp.f$WIDTH.i32($REAL %x)
-  %fraction = extractvalue { $REAL, i32 } %parts, 0
-  %scale = extractvalue { $REAL, i32 } %parts, 1
-  store i32 %scale, ptr %exponent, align 4
-  ret $REAL %fraction
 }

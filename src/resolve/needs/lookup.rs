@@ -3,7 +3,7 @@
 
 use super::Needs;
 use crate::diagnostics::Result;
-use crate::legalize::{math, runtime};
+use crate::legalize::{math, math_names, runtime};
 use crate::llvm::Global;
 use crate::resolve::symbols::{Definition, Strength};
 use crate::target::Tool;
@@ -66,8 +66,9 @@ impl<'m> Needs<'m, '_> {
 
     /// Sends `name` to the vendor's routine for the C math function `c_name`, if there is one.
     fn redirect_to_vendor(&mut self, name: &str, c_name: &str, by: usize) -> Result<bool> {
-        let Some((function, is_double)) = math::split_c_name(c_name) else { return Ok(false) };
-        let routine = self.target.math_routine(function, is_double);
+        let routine = math_names::split(c_name)
+            .and_then(|(function, is_double)| self.target.math_routine(function, is_double));
+        let Some(routine) = routine else { return Ok(false) };
         if self.in_inputs(&routine, false)?.is_none() {
             self.load_library(self.target.math_library())?;
         }

@@ -208,8 +208,16 @@ impl Target for Amdgpu {
             && (function.starts_with("exp") || function.starts_with("log"))
     }
 
-    fn math_routine(&self, function: &str, is_double: bool) -> String {
-        format!("__ocml_{function}_{}", if is_double { "f64" } else { "f32" })
+    fn math_routine(&self, function: &str, is_double: bool) -> Option<String> {
+        let function = match function {
+            // These write only to the stack.
+            "sincos" | "sincospi" | "remquo" => return None,
+            "cyl_bessel_i0" | "cyl_bessel_i1" => function.replace("cyl_bessel_", ""),
+            "normcdf" | "normcdfinv" => function.replace("norm", "n"),
+            "norm3d" | "norm4d" | "rnorm3d" | "rnorm4d" => function.replace("norm", "len").replace('d', ""),
+            _ => function.to_owned(),
+        };
+        Some(format!("__ocml_{function}_{}", if is_double { "f64" } else { "f32" }))
     }
 
     fn math_library(&self) -> Tool {

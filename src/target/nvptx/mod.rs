@@ -86,14 +86,14 @@ impl Target for Nvptx {
         false
     }
 
-    fn math_routine(&self, function: &str, is_double: bool) -> String {
-        let has_fast_form =
-            ["sin", "cos", "tan", "exp", "exp10", "log", "log2", "log10", "pow"].contains(&function);
-        match (is_double, self.fast_math && has_fast_form) {
+    fn math_routine(&self, function: &str, is_double: bool) -> Option<String> {
+        let has_fast_form = ["sin", "cos", "sincos", "tan", "exp", "exp10", "log", "log2", "log10", "pow"]
+            .contains(&function);
+        Some(match (is_double, self.fast_math && has_fast_form) {
             (true, _) => format!("__nv_{function}"),
             (false, true) => format!("__nv_fast_{function}f"),
             (false, false) => format!("__nv_{function}f"),
-        }
+        })
     }
 
     fn math_library(&self) -> Tool {
