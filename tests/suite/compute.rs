@@ -1,9 +1,8 @@
-//! Runs what the linker made, on the CPU and on a GPU if there is one, against plain Rust.
+//! Runs the optimised IR on the CPU, against plain Rust.
 
 use crate::support::cpu::{self, RECORD_BYTES};
-use crate::support::gpu::{Folder, NO_GPU};
 use crate::support::rust::Rust;
-use crate::support::{NVPTX, Run, Sandbox, assert_has, output, repository, text, zoo};
+use crate::support::{NVPTX, Run, Sandbox, assert_has, repository, text};
 use std::path::Path;
 
 #[track_caller]
@@ -172,7 +171,7 @@ fn writes(inputs: &[&str], kernel: &str, expected: &[u8]) {
 }
 
 /// Every thread of these does the same to the first record, so they can also run on a GPU.
-const REPAIRED_IR: [(&str, &str, &[u8]); 3] = [
+pub const REPAIRED_IR: [(&str, &str, &[u8]); 3] = [
     ("cases/kernel-calls-kernel/a.ll", "outer", &[1, 1, 1, 1, 41, 0, 0, 0]),
     ("cases/global-ctor/folded.ll", "draw", &[42, 0, 0, 0]),
     ("run/ring.ll", "ring", &[20]),
@@ -226,79 +225,4 @@ fn the_handler_gets_the_panic_that_it_reads() {
     cpu::retarget(&sandbox.text("out"), &sandbox.path("linked.so"));
     let message = text(&cpu::run(&sandbox.path("linked.so"), "index", &[200; RECORD_BYTES]));
     assert_has(&message, &["handler.rs:17:", "the len is 100 but the index is 200"]);
-}
-
-/// Leaves the suite in `target/tmp/gpu-suite`, which runs by itself on any machine with a GPU.
-#[test]
-fn gpu_suite() {
-    let (sandbox, mut folder) = (Sandbox::new(), Folder::new("gpu-suite"));
-    let records = cpu::records(256);
-    for fixture in ["repairs", "copies", "formatting", "math", "c_math"] {
-        let source = repository(&format!("fixtures/run/{fixture}.rs"));
-        cpu::reference(&source, &sandbox.path("plain.so"));
-        for (cpu, level) in [("sm_61", "-O0"), ("sm_75", "-O3")] {
-            let ptx = format!("{fixture}{level}.ptx");
-            Rust::DEFAULT.rustc(&source, cpu, &folder.path.join(&ptx), &[level]).arg("-O").succeeds();
-            for kernel in output::check(&folder.path.join(&ptx)).kernels {
-                let expected = cpu::run(&sandbox.path("plain.so"), &kernel, &records);
-                folder.add(
-                    &ptx,
-                    &kernel,
-                    &records,
-                    &expected,
-                    kernel.strip_prefix("math_").unwrap_or("exact"),
-                );
-            }
-        }
-    }
-    for (input, kernel, start) in REPAIRED_IR {
-        let (ptx, ones) = (format!("{kernel}.ptx"), [1; 64 * RECORD_BYTES]);
-        sandbox.linker("-o").arg(folder.path.join(&ptx)).arg(repository("fixtures").join(input)).succeeds();
-        folder.add(&ptx, kernel, &ones, &[start, &ones[start.len()..]].concat(), "exact");
-    }
-    add_cooperating_kernels(&mut folder, &records);
-    let reference = zoo::reference();
-    std::fs::copy(crate::cargo::zoo_for_nvptx(), folder.path.join("zoo.ptx")).unwrap();
-    for kernel in zoo::kernels() {
-        folder.add("zoo.ptx", &kernel, &records, &cpu::run(&reference, &kernel, &records), "exact");
-    }
-    let run = folder.finish().finish();
-    println!("{}", text(&run.stdout));
-    assert!(run.status.success() || run.status.code() == Some(NO_GPU));
-}
-
-/// These have no one-thread reference.
-fn add_cooperating_kernels(folder: &mut Folder, records: &[u8]) {
-    Rust::DEFAULT
-        .rustc(&repository("fixtures/run/block.rs"), "sm_75", &folder.path.join("block.ptx"), &[])
-        .arg("-O")
-        .succeeds();
-    let mut expected = records.to_vec();
-    for block in expected.chunks_mut(64 * RECORD_BYTES) {
-        let sum: u32 = block.chunks(RECORD_BYTES).map(|record| u32::from(record[0])).sum();
-        block
-            .chunks_mut(RECORD_BYTES)
-            .for_each(|record| record[4..8].copy_from_slice(&(sum * 3).to_le_bytes()));
-    }
-    for kernel in output::check(&folder.path.join("block.ptx")).kernels {
-        folder.add("block.ptx", &kernel, records, &expected, "exact");
-    }
-}
-
-#[test]
-fn the_gpu_runner_tells_right_from_wrong() {
-    let (sandbox, mut folder) = (Sandbox::new(), Folder::new("gpu-runner-test"));
-    sandbox
-        .command("cc", "-shared -fPIC -o libcuda.so.1")
-        .arg(repository("tests/gpu/mock_driver.c"))
-        .succeeds();
-    std::fs::write(folder.path.join("k.ptx"), "right wrong close").unwrap();
-    let (input, one_record) = (vec![0; 64 * RECORD_BYTES], [&[1][..], &[0; RECORD_BYTES - 1]].concat());
-    folder.add("k.ptx", "right", &input, &one_record.repeat(64), "exact");
-    folder.add("k.ptx", "close", &input, &input, "f32");
-    folder.add("k.ptx", "wrong", &input, &input, "exact");
-    folder.add("k.ptx", "absent", &input, &input, "exact");
-    let run = folder.finish().env("LD_LIBRARY_PATH", sandbox.path("")).finish();
-    assert_eq!(run.status.code(), Some(1));
-    assert_has(&text(&run.stdout), &["FAILED wrong", "FAILED absent", "2 passed, 2 failed"]);
 }

@@ -1,6 +1,7 @@
 //! Random programs in several modules and archives, linked by ptx-link and by lld for the CPU.
 //! Every definition leaves its own mark on the result, so equal results mean equal winners.
 
+use crate::support::emulator::Module;
 use crate::support::{NVPTX, Run, Sandbox, cpu, text};
 use fastrand::Rng;
 use std::fmt::Write;
@@ -141,16 +142,15 @@ fn check(seed: u64) {
     script += &format!("cd cpu; ld.lld-22 --lto-O0 --threads=1 -shared -Bsymbolic {objects} -o plain.so");
     sandbox.command("sh", "-ec").arg(script).succeeds();
     let level = ["-O0", "-O2"][random.usize(..2)];
-    let linked = sandbox
-        .linker(&format!("{objects} {level} --emit llvm-ir -o -"))
-        .current_dir(sandbox.path("gpu"))
-        .finish();
+    let linked = sandbox.linker(&format!("{objects} {level} -o -")).current_dir(sandbox.path("gpu")).finish();
     assert!(linked.status.success(), "seed {seed}: {}", text(&linked.stderr));
-    cpu::retarget(&text(&linked.stdout), &sandbox.path("linked.so"));
     let records = cpu::records(3);
     for kernel in &program.kernels {
-        let [actual, expected] =
-            ["linked.so", "cpu/plain.so"].map(|library| cpu::run(&sandbox.path(library), kernel, &records));
+        let (mut module, mut actual) = (Module::load(&text(&linked.stdout)), records.clone());
+        for record in actual.chunks_mut(cpu::RECORD_BYTES) {
+            module.launch(kernel, 1, 1, record).unwrap_or_else(|why| panic!("seed {seed}: {why}"));
+        }
+        let expected = cpu::run(&sandbox.path("cpu/plain.so"), kernel, &records);
         assert!(actual == expected, "seed {seed}: {kernel} differs in{objects}: {:#?}", program.modules);
     }
 }

@@ -8,6 +8,7 @@ mod command_line;
 mod compute;
 mod differential;
 mod examples;
+mod gpu;
 mod instructions;
 mod resolution;
 mod robustness;

@@ -1,10 +1,10 @@
 //! Builds a folder that `tests/gpu/runner.rs` can run on a machine with nothing but a GPU driver.
 
 use super::rust::Rust;
-use super::{Run, build_directory, repository};
+use super::{Run, Sandbox, build_directory, repository};
 use std::fmt::Write;
-use std::path::PathBuf;
-use std::process::Command;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
 
 pub const NO_GPU: i32 = 77;
 
@@ -32,11 +32,20 @@ impl Folder {
     /// Adds the runner, and returns the command that starts it.
     pub fn finish(&self) -> Command {
         std::fs::write(self.path.join("manifest"), &self.manifest).unwrap();
-        let mut rustc = Rust::DEFAULT.command("rustc");
-        rustc
-            .args(["--edition=2024", "-O", "-Dwarnings", "-Cstrip=symbols", "-o"])
-            .arg(self.path.join("run"));
-        rustc.arg(repository("tests/gpu/runner.rs")).succeeds();
+        compile("runner.rs", "bin", &self.path.join("run"));
         Command::new(self.path.join("run"))
     }
+
+    /// Runs it with the emulator in the driver's place.
+    pub fn emulate(&self) -> Output {
+        let driver = Sandbox::new();
+        compile("emulated_driver.rs", "cdylib", &driver.path("libcuda.so.1"));
+        self.finish().env("LD_LIBRARY_PATH", driver.path("")).finish()
+    }
+}
+
+fn compile(source: &str, kind: &str, output: &Path) {
+    let mut rustc = Rust::DEFAULT.command("rustc");
+    rustc.args(["--edition=2024", "-O", "-Dwarnings", "-Cstrip=symbols", "--crate-type", kind, "-o"]);
+    rustc.arg(output).arg(repository("tests/gpu").join(source)).succeeds();
 }

@@ -3,6 +3,7 @@
 #![allow(dead_code)]
 
 pub mod cpu;
+pub mod emulator;
 pub mod gpu;
 pub mod output;
 pub mod rust;

@@ -1,0 +1,106 @@
+//! Runs finished PTX against plain Rust: in the emulator, and on a GPU if there is one.
+
+use crate::compute::REPAIRED_IR;
+use crate::support::cpu::{self, RECORD_BYTES};
+use crate::support::emulator::Module;
+use crate::support::gpu::{Folder, NO_GPU};
+use crate::support::rust::Rust;
+use crate::support::{Run, Sandbox, assert_has, output, repository, text, zoo};
+
+/// Leaves the suite in `target/tmp/gpu-suite`, which runs by itself on any machine with a GPU.
+#[test]
+fn gpu_suite() {
+    let (sandbox, mut folder) = (Sandbox::new(), Folder::new("gpu-suite"));
+    let records = cpu::records(256);
+    for fixture in ["repairs", "copies", "formatting", "math", "c_math"] {
+        let source = repository(&format!("fixtures/run/{fixture}.rs"));
+        cpu::reference(&source, &sandbox.path("plain.so"));
+        for (cpu, level) in [("sm_61", "-O0"), ("sm_75", "-O3")] {
+            let ptx = format!("{fixture}{level}.ptx");
+            Rust::DEFAULT.rustc(&source, cpu, &folder.path.join(&ptx), &[level]).arg("-O").succeeds();
+            for kernel in output::check(&folder.path.join(&ptx)).kernels {
+                let expected = cpu::run(&sandbox.path("plain.so"), &kernel, &records);
+                folder.add(
+                    &ptx,
+                    &kernel,
+                    &records,
+                    &expected,
+                    kernel.strip_prefix("math_").unwrap_or("exact"),
+                );
+            }
+        }
+    }
+    for (input, kernel, start) in REPAIRED_IR {
+        let (ptx, ones) = (format!("{kernel}.ptx"), [1; 64 * RECORD_BYTES]);
+        sandbox.linker("-o").arg(folder.path.join(&ptx)).arg(repository("fixtures").join(input)).succeeds();
+        folder.add(&ptx, kernel, &ones, &[start, &ones[start.len()..]].concat(), "exact");
+    }
+    add_cooperating_kernels(&mut folder, &records);
+    let reference = zoo::reference();
+    std::fs::copy(crate::cargo::zoo_for_nvptx(), folder.path.join("zoo.ptx")).unwrap();
+    for kernel in zoo::kernels() {
+        folder.add("zoo.ptx", &kernel, &records, &cpu::run(&reference, &kernel, &records), "exact");
+    }
+    let emulated = folder.emulate();
+    assert!(emulated.status.success(), "{}{}", text(&emulated.stdout), text(&emulated.stderr));
+    let run = folder.finish().finish();
+    println!("{}", text(&run.stdout));
+    assert!(run.status.success() || run.status.code() == Some(NO_GPU));
+}
+
+/// These have no one-thread reference.
+fn add_cooperating_kernels(folder: &mut Folder, records: &[u8]) {
+    Rust::DEFAULT
+        .rustc(&repository("fixtures/run/block.rs"), "sm_75", &folder.path.join("block.ptx"), &[])
+        .arg("-O")
+        .succeeds();
+    let mut expected = records.to_vec();
+    for block in expected.chunks_mut(64 * RECORD_BYTES) {
+        let sum: u32 = block.chunks(RECORD_BYTES).map(|record| u32::from(record[0])).sum();
+        block
+            .chunks_mut(RECORD_BYTES)
+            .for_each(|record| record[4..8].copy_from_slice(&(sum * 3).to_le_bytes()));
+    }
+    for kernel in output::check(&folder.path.join("block.ptx")).kernels {
+        folder.add("block.ptx", &kernel, records, &expected, "exact");
+    }
+}
+
+/// A kernel with the address of its thread's record in `%at`.
+fn kernel(name: &str, code: &str) -> String {
+    format!(
+        ".entry {name}(.param .u64 p) {{\n.reg .b64 %at, %other;\n.reg .b32 %r;\n.local .align 4 .b8 slot[8];
+        ld.param.u64 %at, [p];\nmov.u32 %r, %tid.x;\nmad.wide.u32 %at, %r, 1024, %at;\n{code}\nret;\n}}\n"
+    )
+}
+
+#[test]
+fn the_gpu_runner_tells_right_from_wrong() {
+    let mut folder = Folder::new("gpu-runner-test");
+    let kernels = ["right", "wrong", "close"].map(|name| kernel(name, "st.u8 [%at], 1;"));
+    std::fs::write(folder.path.join("k.ptx"), kernels.concat() + &kernel("traps", "trap;")).unwrap();
+    let (input, one_record) = (vec![0; 64 * RECORD_BYTES], [&[1][..], &[0; RECORD_BYTES - 1]].concat());
+    folder.add("k.ptx", "right", &input, &one_record.repeat(64), "exact");
+    folder.add("k.ptx", "close", &input, &input, "f32");
+    for failing in ["wrong", "absent", "traps"] {
+        folder.add("k.ptx", failing, &input, &input, "exact");
+    }
+    let run = folder.emulate();
+    assert_eq!(run.status.code(), Some(1));
+    assert_has(&text(&run.stdout), &["FAILED wrong", "FAILED absent", "FAILED traps", "2 passed, 3 failed"]);
+}
+
+#[test]
+fn the_emulator_stops_at_a_bad_access() {
+    for (code, cause) in [
+        ("ld.u32 %r, [%at+2];", "not aligned"),
+        ("ld.local.u64 %other, [slot];", "not aligned"),
+        ("ld.local.u32 %r, [slot+8];", "in no object"),
+        ("ld.u32 %r, [slot];", "in no object"),
+        ("ld.shared.u32 %r, [slot];", "that space"),
+        ("cvta.local.u64 %other, slot;\nld.global.u32 %r, [%other];", "that space"),
+        ("cvta.local.u64 %other, slot;\natom.add.u32 %r, [%other], 1;", "no atomics"),
+    ] {
+        assert_has(&Module::load(&kernel("k", code)).launch("k", 1, 1, &mut [0; 8]).unwrap_err(), &[cause]);
+    }
+}
