@@ -42,7 +42,8 @@ impl Compiler<'_> {
             if legalize::unit(module, options)? | target.improve(module)? {
                 optimize::tidy(module, self.machine, &options.code)?;
             }
-            target.repair(module);
+            target.repair(module, self.machine)?;
+            legalize::signed_zeros::keep(module);
             session.save_temp(&format!("3-optimized.{}", self.number), module)
         })?;
         let faults =

@@ -15,6 +15,7 @@ mod memory_spaces;
 pub mod quad;
 pub mod runtime;
 mod signatures;
+pub mod signed_zeros;
 
 pub use constructors::Structors;
 
@@ -71,7 +72,7 @@ pub fn unit(module: &mut Module, options: &Options) -> Result<bool> {
 }
 
 /// Applies `scalar` to the operands, or to each of their lanes. Scalar operands serve every lane.
-fn per_lane<'m>(
+pub fn per_lane<'m>(
     builder: &Builder<'m>,
     result: Type<'m>,
     operands: &[Value<'m>],

@@ -4,7 +4,7 @@ use super::call::{FromRaw, IntoRaw, array, sys};
 use super::{Call, Context, Function, Instruction, Module, Opcode, Ordering, Type, Value};
 
 mirrored_enum! {
-    BinaryOp: LLVMOpcode { Multiply = LLVMMul, FloatSubtract = LLVMFSub, Or = LLVMOr, Xor = LLVMXor, ShiftRight = LLVMLShr }
+    BinaryOp: LLVMOpcode { Multiply = LLVMMul, Or = LLVMOr, Xor = LLVMXor, ShiftLeft = LLVMShl, ShiftRight = LLVMLShr }
 }
 
 mirrored_enum! {
@@ -13,6 +13,7 @@ mirrored_enum! {
         FloatExtend = LLVMFPExt,
         FloatTruncate = LLVMFPTrunc,
         FloatToSigned = LLVMFPToSI,
+        SignedToFloat = LLVMSIToFP,
         PointerToInteger = LLVMPtrToInt,
         IntegerToPointer = LLVMIntToPtr,
     }
@@ -85,6 +86,9 @@ impl<'m> Builder<'m> {
         pub fn fence(ordering: Ordering, single_thread: bool) -> Instruction = LLVMBuildFence;
         pub fn phi(ty: Type<'m>) -> Instruction = LLVMBuildPhi;
         pub fn alloca(ty: Type<'m>) -> Instruction = LLVMBuildAlloca;
+        pub fn freeze(value: Value<'m>) -> Value = LLVMBuildFreeze;
+        pub fn negate(real: Value<'m>) -> Value = LLVMBuildFNeg;
+        pub fn field(aggregate: Value<'m>, index: u32) -> Value = LLVMBuildExtractValue;
         pub fn insert_field(aggregate: Value<'m>, field: Value<'m>, index: u32) -> Value = LLVMBuildInsertValue;
         fn unaligned_load(ty: Type<'m>, address: Value<'m>) -> Instruction = LLVMBuildLoad2;
         fn lane_at(vector: Value<'m>, index: Value<'m>) -> Value = LLVMBuildExtractElement;

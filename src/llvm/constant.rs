@@ -44,6 +44,7 @@ impl Context {
 impl<'m> Value<'m> {
     methods! {
         fn is_integer_constant() -> bool = LLVMIsAConstantInt;
+        fn is_float_constant() -> bool = LLVMIsAConstantFP;
         fn is_data_array() -> bool = LLVMIsAConstantDataArray;
         fn unchecked_is_string() -> bool = LLVMIsConstantString;
         fn unchecked_integer() -> u64 = LLVMConstIntGetZExtValue;
@@ -56,6 +57,15 @@ impl<'m> Value<'m> {
         (self.is_integer_constant() && self.ty().integer_bits()? <= 64).then(|| self.unchecked_integer())
     }
 
+    /// Whether it is a constant float that is zero of either sign, or a vector with one.
+    pub fn has_zero_lane(self) -> bool {
+        if self.ty().lanes().is_some() {
+            return self.elements().any(Self::has_zero_lane);
+        }
+        // SAFETY: it is a float constant, and LLVM writes only the flag.
+        self.is_float_constant() && unsafe { llvm!(LLVMConstRealGetDouble(self.raw(), &mut 0)) } == 0.0
+    }
+
     /// The text in a constant array of bytes.
     pub fn as_string(self) -> Option<String> {
         // SAFETY: it is an array of bytes, which LLVM returns with its length.
@@ -63,9 +73,10 @@ impl<'m> Value<'m> {
             .then(|| unsafe { counted_text(|length| llvm!(LLVMGetAsString(self.raw(), length))) })
     }
 
-    /// The elements of a constant struct, array or vector.
+    /// The elements of a constant struct, array or vector. Other values have none.
     pub fn elements(self) -> impl Iterator<Item = Self> {
-        (0..).map_while(move |index| self.is_constant().then(|| self.unchecked_element(index))?)
+        let has_elements = self.is_constant() && self.ty().is_compound();
+        (0..).map_while(move |index| has_elements.then(|| self.unchecked_element(index))?)
     }
 
     /// A constant pointer in another address space.

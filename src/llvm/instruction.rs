@@ -37,6 +37,8 @@ mirrored_enum! {
         PointerToInteger = LLVMPtrToInt,
         AddressSpaceCast = LLVMAddrSpaceCast,
         ExtractField = LLVMExtractValue,
+        ExtractLane = LLVMExtractElement,
+        InsertLane = LLVMInsertElement,
         Phi = LLVMPHI,
         Select = LLVMSelect,
         Call = LLVMCall,
@@ -74,6 +76,7 @@ pub struct FastMath(u32);
 
 impl FastMath {
     pub const CONTRACT: Self = Self(sys::LLVMFastMathAllowContract);
+    pub const ANY_ZERO: Self = Self(sys::LLVMFastMathNoSignedZeros);
     /// Everything but the assumption that there are no NaNs or infinities.
     pub const INEXACT: Self =
         Self(sys::LLVMFastMathAll & !sys::LLVMFastMathNoNaNs & !sys::LLVMFastMathNoInfs);
@@ -145,6 +148,7 @@ impl<'m> Instruction<'m> {
         fn unchecked_set_fast_math(flags: u32) = LLVMSetFastMathFlags;
         fn unchecked_set_operand(index: u32, value: Value<'m>) = LLVMSetOperand;
         fn unchecked_volatile() -> bool = LLVMGetVolatile;
+        fn unchecked_set_volatile(is_volatile: bool) = LLVMSetVolatile;
         fn unchecked_alignment() -> u32 = LLVMGetAlignment;
         fn unchecked_set_alignment(bytes: u32) = LLVMSetAlignment;
         fn unchecked_allocated_type() -> Type<'m> = LLVMGetAllocatedType;
@@ -188,6 +192,16 @@ impl<'m> Instruction<'m> {
         }
     }
 
+    pub fn allow_signed_overflow(self) {
+        assert!(self.opcode() == Opcode::ShiftLeft);
+        // SAFETY: a shift has this flag.
+        unsafe { llvm!(LLVMSetNSW(self.raw(), 0)) }
+    }
+
+    pub fn allows(self, flags: FastMath) -> bool {
+        self.takes_fast_math() && self.unchecked_fast_math() & flags.0 == flags.0
+    }
+
     /// Which operand is the address of a load, a store or an atomic operation.
     pub fn address_index(self) -> Option<u32> {
         match self.opcode() {
@@ -203,6 +217,11 @@ impl<'m> Instruction<'m> {
 
     fn assert_aligned_kind(self) {
         assert!(self.opcode() == Opcode::Alloca || self.address_index().is_some());
+    }
+
+    pub fn set_volatile(self, is_volatile: bool) {
+        assert!(self.address_index().is_some());
+        self.unchecked_set_volatile(is_volatile);
     }
 
     pub fn alignment(self) -> u32 {
@@ -266,6 +285,13 @@ impl<'m> Instruction<'m> {
     /// Whether it is atomic only towards its own thread.
     pub fn is_single_threaded(self) -> bool {
         self.is_atomic() && self.unchecked_single_thread()
+    }
+
+    pub fn is_signed_comparison(self) -> bool {
+        // SAFETY: it is an integer comparison. The signed predicates come last.
+        self.opcode() == Opcode::Compare
+            && unsafe { llvm!(LLVMGetICmpPredicate(self.raw()) as u32) }
+                >= sys::LLVMIntPredicate::LLVMIntSGT as u32
     }
 
     /// A floating-point comparison as four bits: true if unordered, less, greater, equal.

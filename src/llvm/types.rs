@@ -75,6 +75,10 @@ impl<'m> Type<'m> {
         )
     }
 
+    pub fn is_compound(self) -> bool {
+        matches!(self.kind(), TypeKind::Struct | TypeKind::Array | TypeKind::Vector)
+    }
+
     pub fn integer_bits(self) -> Option<u32> {
         (self.kind() == TypeKind::Integer).then(|| self.unchecked_bits())
     }

@@ -105,7 +105,7 @@ pub trait Target: std::fmt::Debug + Sync {
     /// Rewrites what the back end does slowly. Returns whether that left code to clean up.
     fn improve(&self, module: &mut Module) -> Result<bool>;
     /// Rewrites what the back end gets wrong, in an optimised unit.
-    fn repair(&self, module: &Module);
+    fn repair(&self, module: &mut Module, machine: &Machine) -> Result<()>;
     /// What is left in a unit that this GPU cannot run. It may leave notes there for `generate`.
     fn faults(&self, module: &Module) -> Vec<Fault>;
     /// Generates a unit's part of an output of this kind.

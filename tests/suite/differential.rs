@@ -1,8 +1,7 @@
 //! Random programs in several modules and archives, linked by ptx-link and by lld for the CPU.
 //! Every definition leaves its own mark on the result, so equal results mean equal winners.
 
-use crate::support::emulator::Module;
-use crate::support::{NVPTX, Run, Sandbox, cpu, text};
+use crate::support::{NVPTX, Run, Sandbox, cpu, gpu, text};
 use fastrand::Rng;
 use std::fmt::Write;
 
@@ -146,10 +145,8 @@ fn check(seed: u64) {
     assert!(linked.status.success(), "seed {seed}: {}", text(&linked.stderr));
     let records = cpu::records(3);
     for kernel in &program.kernels {
-        let (mut module, mut actual) = (Module::load(&text(&linked.stdout)), records.clone());
-        for record in actual.chunks_mut(cpu::RECORD_BYTES) {
-            module.launch(kernel, 1, 1, record).unwrap_or_else(|why| panic!("seed {seed}: {why}"));
-        }
+        let actual = gpu::emulate_each(&text(&linked.stdout), kernel, &records);
+        let actual = actual.unwrap_or_else(|why| panic!("seed {seed}: {why}"));
         let expected = cpu::run(&sandbox.path("cpu/plain.so"), kernel, &records);
         assert!(actual == expected, "seed {seed}: {kernel} differs in{objects}: {:#?}", program.modules);
     }

@@ -3,9 +3,9 @@
 use crate::compute::REPAIRED_IR;
 use crate::support::cpu::{self, RECORD_BYTES};
 use crate::support::emulator::Module;
-use crate::support::gpu::{Folder, NO_GPU};
+use crate::support::gpu::{self, Folder, NO_GPU};
 use crate::support::rust::Rust;
-use crate::support::{Run, Sandbox, assert_has, output, repository, text, zoo};
+use crate::support::{Run, Sandbox, assert_has, output, repository, text, tool, zoo};
 
 /// Leaves the suite in `target/tmp/gpu-suite`, which runs by itself on any machine with a GPU.
 #[test]
@@ -63,6 +63,29 @@ fn add_cooperating_kernels(folder: &mut Folder, records: &[u8]) {
     }
     for kernel in output::check(&folder.path.join("block.ptx")).kernels {
         folder.add("block.ptx", &kernel, records, &expected, "exact");
+    }
+}
+
+/// Each LLVM has faults of its own, and some show only on the newest GPUs.
+#[test]
+fn corners_of_the_back_end_compute_what_the_cpu_does() {
+    let (sandbox, records) = (Sandbox::new(), cpu::records(100));
+    let source = std::fs::read_to_string(repository("fixtures/run/corners.ll")).unwrap();
+    cpu::retarget(&source.replace("spir_kernel ", ""), &sandbox.path("plain.so"));
+    sandbox.write("a.ll", source);
+    let others = [("rust-1.85", 90), ("rust-1.88", 90), ("rust-1.92", 100), ("llvm-23", 120)];
+    let others = others.into_iter().filter(|_| cfg!(not(feature = "static-llvm")));
+    for (llvm, newest) in others.map(|(llvm, newest)| (Some(tool(llvm)), newest)).chain([(None, 120)]) {
+        for options in ["-a sm_61 -O0", "-a sm_70 -O2", &format!("-a sm_{newest} -O2")] {
+            let mut linker = sandbox.linker(&format!("a.ll -o out {options}"));
+            linker.envs(llvm.iter().map(|llvm| ("PTX_LINK_LLVM", llvm))).succeeds();
+            let checked = output::check(&sandbox.path("out"));
+            for kernel in &checked.kernels {
+                let expected = cpu::run(&sandbox.path("plain.so"), kernel, &records);
+                let actual = gpu::emulate_each(&checked.text, kernel, &records);
+                assert!(actual == Ok(expected), "{kernel} {options} {llvm:?}: {:?}", actual.err());
+            }
+        }
     }
 }
 

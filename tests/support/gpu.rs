@@ -1,5 +1,7 @@
 //! Builds a folder that `tests/gpu/runner.rs` can run on a machine with nothing but a GPU driver.
 
+use super::cpu::RECORD_BYTES;
+use super::emulator::Module;
 use super::rust::Rust;
 use super::{Run, Sandbox, build_directory, repository};
 use std::fmt::Write;
@@ -42,6 +44,13 @@ impl Folder {
         compile("emulated_driver.rs", "cdylib", &driver.path("libcuda.so.1"));
         self.finish().env("LD_LIBRARY_PATH", driver.path("")).finish()
     }
+}
+
+/// Runs a kernel in one thread on each record, as `cpu::run` does.
+pub fn emulate_each(ptx: &str, kernel: &str, records: &[u8]) -> Result<Vec<u8>, String> {
+    let (mut module, mut records) = (Module::load(ptx), records.to_vec());
+    records.chunks_mut(RECORD_BYTES).try_for_each(|record| module.launch(kernel, 1, 1, record))?;
+    Ok(records)
 }
 
 fn compile(source: &str, kind: &str, output: &Path) {

@@ -12,10 +12,6 @@ pub struct Rules<'a> {
     pub marks_temporaries: bool,
 }
 
-fn is_compound(ty: Type<'_>) -> bool {
-    matches!(ty.kind(), TypeKind::Struct | TypeKind::Array | TypeKind::Vector)
-}
-
 impl Rules<'_> {
     /// Divides both lists into runs that hold the same value.
     /// `None` unless there is just one way to do that.
@@ -81,7 +77,7 @@ impl Rules<'_> {
             }
             (fields, [Place { pointee: Some(target), .. }]) => self.holds(*target, fields),
             ([packed], pair @ [_, _]) | (pair @ [_, _], [packed]) => {
-                let is_plain = |field: &Place| !is_compound(field.ty) && field.ty.address_space().is_none();
+                let is_plain = |field: &Place| !field.ty.is_compound() && field.ty.address_space().is_none();
                 self.is_packing(packed.ty)
                     && packed.role != Role::Scalar
                     && pair.iter().all(is_plain)
@@ -105,7 +101,7 @@ impl Rules<'_> {
             }
             [_] => is_laid_out_alike,
             // rustc spreads two scalars just as clang does.
-            [one, other] if !is_compound(one.ty) && !is_compound(other.ty) => false,
+            [one, other] if !one.ty.is_compound() && !other.ty.is_compound() => false,
             _ => self.spreads_structs && size > 8 && is_laid_out_alike,
         }
     }
@@ -124,7 +120,7 @@ impl Rules<'_> {
             || from.is_sized() && to.is_sized() && self.layout.size(from) == self.layout.size(to);
         from == to
             || from.address_space().and(to.address_space()).is_some()
-            || (((is_word(from) && is_word(to)) || is_compound(from) || is_compound(to)) && is_same_size())
+            || (((is_word(from) && is_word(to)) || from.is_compound() || to.is_compound()) && is_same_size())
     }
 
     /// Where each of these lies in a C struct of them.

@@ -330,7 +330,9 @@ impl Target for Amdgpu {
         Ok(false)
     }
 
-    fn repair(&self, _: &Module) {}
+    fn repair(&self, _: &mut Module, _: &Machine) -> Result<()> {
+        Ok(())
+    }
 
     fn faults(&self, module: &Module) -> Vec<Fault> {
         self.isa_version().map_or_else(Vec::new, |isa| requirements::unmet(module, &self.spec.cpu, isa))

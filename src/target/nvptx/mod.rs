@@ -2,8 +2,10 @@
 
 mod array_parameters;
 mod atomics;
+mod byte_lanes;
 mod copies;
 mod copy_loops;
+mod floats;
 mod instructions;
 mod join;
 mod limits;
@@ -14,9 +16,11 @@ mod reflection;
 mod relative_tables;
 mod requirements;
 mod selection;
+mod shifts;
 mod stack_atomics;
 mod statics;
 mod text;
+mod vectors;
 
 use super::{Assembled, Parts, Target, Tool, retarget};
 use crate::diagnostics::Result;
@@ -186,9 +190,15 @@ impl Target for Nvptx {
         Ok(self.optimizes() && copies::widen(module)?)
     }
 
-    fn repair(&self, module: &Module) {
+    fn repair(&self, module: &mut Module, machine: &Machine) -> Result<()> {
         atomics::order(module, self.sm, self.llvm_major);
         relative_tables::make_absolute(module);
+        floats::repair(module);
+        shifts::forget_promises(module);
+        vectors::take_apart(module, machine, self.llvm_major)?;
+        if self.llvm_major == 21 {
+            byte_lanes::avoid(module);
+        }
         statics::flatten_odd_widths(module);
         if self.optimizes() {
             pointer_parameters::name_spaces(module);
@@ -200,6 +210,7 @@ impl Target for Nvptx {
         for slot in ir::instructions(module).filter(|&slot| requirements::is_dynamic_slot(slot)) {
             slot.set_alignment(slot.alignment().max(16));
         }
+        Ok(())
     }
 
     fn faults(&self, module: &Module) -> Vec<Fault> {
@@ -213,6 +224,7 @@ impl Target for Nvptx {
             .into_iter()
             .filter_map(|need| need.unmet_by(self))
             .chain(limits::exceeded(module, &self.spec.cpu))
+            .chain(vectors::badly_passed(module, self.llvm_major))
             .collect()
     }
 

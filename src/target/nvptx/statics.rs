@@ -6,13 +6,16 @@ use crate::llvm::{BinaryOp, Builder, Layout, Module, Type, TypeKind, Value, Vari
 use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
 
-fn is_odd(ty: Type<'_>) -> bool {
-    let is_odd_vector =
-        ty.lanes().is_some_and(|lanes| !lanes.is_power_of_two() || ty.scalar().integer_bits() == Some(1));
-    is_odd_vector || ty.integer_bits().is_some_and(|bits| ![1, 8, 16, 32, 64].contains(&bits))
+fn has_odd_width(ty: Type<'_>) -> bool {
+    ty.integer_bits().is_some_and(|bits| ![1, 8, 16, 32, 64].contains(&bits))
 }
 
-/// Spells out as bytes the integers and vectors whose bits do not fill their storage.
+/// LLVM 23 leaves out even a whole vector, if its lanes are equal floats.
+fn is_odd(ty: Type<'_>) -> bool {
+    ty.lanes().is_some() || has_odd_width(ty)
+}
+
+/// Spells out vectors as their lanes, and as bytes the integers whose bits do not fill their storage.
 pub fn flatten_odd_widths(module: &Module) {
     let Some(layout) = module.layout() else { return };
     let odd: Vec<_> =
@@ -40,7 +43,9 @@ fn flatten<'m>(module: &'m Module, layout: &Layout, constant: Value<'m>) -> Valu
         return bytes(size).zero();
     }
     let offsets: Vec<u64> = match (ty.kind(), ty.scalar().integer_bits()) {
-        (_, Some(lane_bits)) => return context.constant_bytes(&pack_bits(module, constant, lane_bits, size)),
+        (_, Some(lane_bits)) if lane_bits == 1 || has_odd_width(ty.scalar()) => {
+            return context.constant_bytes(&pack_bits(module, constant, lane_bits, size));
+        }
         (TypeKind::Struct, _) => layout.field_offsets(ty),
         _ => constant.elements().zip(0..).map(|(element, index)| index * layout.size(element.ty())).collect(),
     };

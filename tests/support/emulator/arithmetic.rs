@@ -24,6 +24,9 @@ fn plain(compute: impl Fn([u64; 4]) -> u64 + 'static) -> Option<Operation> {
 }
 
 pub fn decode(name: &str, opcode: &Opcode) -> Option<Operation> {
+    if let Some(lane) = opcode.find(|word| Type::named(word.strip_suffix("x2")?)) {
+        return on_pairs(name, opcode, lane);
+    }
     let ty = opcode.find(Type::named)?;
     match (name, ty.kind) {
         ("mov", _) => plain(|[a, ..]| a),
@@ -35,6 +38,18 @@ pub fn decode(name: &str, opcode: &Opcode) -> Option<Operation> {
         ("add" | "addc" | "sub" | "subc" | "mul" | "mad" | "madc", _) => with_carry(name, opcode, ty),
         _ => on_integers(name, opcode, ty),
     }
+}
+
+fn on_pairs(name: &str, opcode: &Opcode, lane: Type) -> Option<Operation> {
+    let single = decode(name, &Opcode(opcode.0.iter().map(|word| word.trim_end_matches("x2")).collect()))?;
+    let joins_two = name == "cvt";
+    Some(Box::new(move |operands, carry| {
+        let [a, b, ..] = operands;
+        let lanes =
+            if joins_two { [[b; 4], [a; 4]] } else { [operands, operands.map(|pair| pair >> lane.bits)] };
+        let [low, high] = lanes.map(|operands| lane.unsigned(single(operands, carry)));
+        high << lane.bits | low
+    }))
 }
 
 /// Reads a float, as `.ftz` may ask.
@@ -114,13 +129,18 @@ fn on_floats(name: &str, opcode: &Opcode, ty: Type) -> Option<Operation> {
         "abs" => |a, _, _| Exact(a.abs(), 0.0),
         "neg" => |a, _, _| Exact(-a, 0.0),
         "copysign" => |a, b, _| Exact(b.copysign(a), 0.0),
-        "min" | "max" if opcode.has("NaN") => return None,
         "min" => |a, b, _| Exact(if a == b { std::cmp::min_by(a, b, f64::total_cmp) } else { a.min(b) }, 0.0),
         "max" => |a, b, _| Exact(if a == b { std::cmp::max_by(a, b, f64::total_cmp) } else { a.max(b) }, 0.0),
         _ => return None,
     };
     let (real, write) = (reader(opcode, ty), writer(opcode, ty));
-    plain(move |[a, b, c, _]| write(compute(real(a), real(b), real(c))))
+    // A second type is that of all operands but the addend.
+    let narrow = reader(opcode, Type::named(opcode.0.last()?)?);
+    let (keeps_nan, is_fused) = (opcode.has("NaN"), name == "fma");
+    plain(move |[a, b, c, _]| match [narrow(a), if is_fused { narrow(b) } else { real(b) }, real(c)] {
+        [a, b, _] if keeps_nan && (a.is_nan() || b.is_nan()) => write(Exact(f64::NAN, 0.0)),
+        [a, b, c] => write(compute(a, b, c)),
+    })
 }
 
 /// Sums and products.
@@ -166,6 +186,10 @@ fn on_integers(name: &str, opcode: &Opcode, ty: Type) -> Option<Operation> {
         "clz" => plain(move |[a, ..]| (ty.unsigned(a).leading_zeros() + bits - 64).into()),
         "brev" => plain(move |[a, ..]| a.reverse_bits() >> (64 - bits)),
         "cas" => plain(move |[old, expected, new, _]| if value(old) == value(expected) { new } else { old }),
+        "inc" => plain(move |[old, most, ..]| if value(old) >= value(most) { 0 } else { old + 1 }),
+        "dec" => {
+            plain(move |[old, most, ..]| if old == 0 || value(old) > value(most) { most } else { old - 1 })
+        }
         "bfe" => plain(move |[a, start, length, _]| match u32::from(length as u8).min(bits) {
             0 => 0,
             bits => Type { bits, ..ty }.integer((value(a) >> (start as u8).min(64)) as u64) as u64,

@@ -163,7 +163,12 @@ impl<'p> Thread<'p> {
         let home = |space: Option<Space>, memory: &Memory| space.or(memory.space_of(values[0]));
         match action {
             Action::Compute(operation) => {
-                frame.registers[results[0].register] = operation(values, &mut self.carry)
+                // Only a comparison of pairs has two results.
+                let result = operation(values, &mut self.carry);
+                results
+                    .iter()
+                    .zip([result, result >> 16])
+                    .for_each(|(to, value)| frame.registers[to.register] = value);
             }
             Action::Pack(part) => {
                 let parts = values[..operands.len()].iter().rev();

@@ -165,7 +165,7 @@ impl<'t> Parser<'t, '_> {
 
     fn function(&mut self) {
         self.function = Function { register_count: preset::COUNT, local_alignment: 1, ..Function::default() };
-        let named = [("%tid.x", preset::THREAD), ("%ctaid.x", preset::BLOCK)];
+        let named = [("%tid.x", preset::THREAD), ("%ctaid.x", preset::BLOCK), ("_", preset::SINK)];
         self.scopes = vec![(
             named.map(|(name, register)| (name.into(), Operand { register, ..Operand::default() })).into(),
             0,
@@ -257,7 +257,9 @@ impl<'t> Parser<'t, '_> {
         let bracket = [("{", "}"), ("(", ")"), ("[", "]")].into_iter().find(|(open, _)| self.eat(open));
         match bracket {
             Some((_, close)) => self.list(close, Self::operand),
-            None => vec![self.operand()],
+            None => {
+                [Some(self.operand()), self.eat("|").then(|| self.operand())].into_iter().flatten().collect()
+            }
         }
     }
 

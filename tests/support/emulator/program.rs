@@ -12,7 +12,9 @@ pub mod preset {
     pub const BLOCK: usize = 2;
     pub const LOCALS: usize = 3;
     pub const PARAMETERS: usize = 4;
-    pub const COUNT: usize = 5;
+    /// For results that are not wanted.
+    pub const SINK: usize = 5;
+    pub const COUNT: usize = 6;
 }
 
 /// A function's address is this plus its number.
