@@ -1,5 +1,5 @@
 //! Sends to the runtime the arithmetic that back ends do inexactly, or not at all: `frem`, powers
-//! with an integer exponent, and conversions of 128-bit integers.
+//! with an integer exponent, and conversions of long integers.
 
 use super::math::{at_least_float, pure_call};
 use super::per_lane;
@@ -20,11 +20,19 @@ fn is_wide(ty: Type<'_>) -> bool {
     matches!(ty.scalar().integer_bits(), Some(65..=128))
 }
 
+/// Back ends go from an integer to `bfloat` by way of `float`.
+fn rounds_twice(conversion: Instruction<'_>) -> bool {
+    conversion.ty().scalar().kind() == TypeKind::BFloat
+        && matches!(conversion.operand(0).ty().scalar().integer_bits(), Some(25..=64))
+}
+
 fn routine_for(instruction: Instruction<'_>) -> Option<Routine> {
     let opcode = instruction.opcode();
     let routine = match opcode {
         Opcode::FloatRemainder => Routine::OnFloats("remainder"),
-        Opcode::SignedToFloat | Opcode::UnsignedToFloat if is_wide(instruction.operand(0).ty()) => {
+        Opcode::SignedToFloat | Opcode::UnsignedToFloat
+            if is_wide(instruction.operand(0).ty()) || rounds_twice(instruction) =>
+        {
             Routine::FromWide { is_signed: opcode == Opcode::SignedToFloat }
         }
         Opcode::FloatToSigned | Opcode::FloatToUnsigned if is_wide(instruction.ty()) => {

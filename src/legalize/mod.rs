@@ -2,6 +2,7 @@
 //! What only one vendor's back end needs is under `target`.
 
 mod aliases;
+mod allocator_shim;
 mod arithmetic;
 mod called_kernels;
 mod constructors;
@@ -50,6 +51,7 @@ pub fn program(
     options: &Options,
 ) -> Result<Vec<Fault>> {
     aliases::resolve(module);
+    allocator_shim::bypass(module);
     called_kernels::separate(module);
     memory_spaces::place(module);
     target.prepare(module, objects)?;

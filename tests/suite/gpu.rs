@@ -5,7 +5,7 @@ use crate::support::cpu::{self, RECORD_BYTES};
 use crate::support::emulator::Module;
 use crate::support::gpu::{self, Folder, NO_GPU};
 use crate::support::rust::Rust;
-use crate::support::{Run, Sandbox, assert_has, output, repository, text, tool, zoo};
+use crate::support::{NVPTX, Run, Sandbox, assert_has, output, repository, text, tool, zoo};
 
 /// Leaves the suite in `target/tmp/gpu-suite`, which runs by itself on any machine with a GPU.
 #[test]
@@ -86,6 +86,20 @@ fn corners_of_the_back_end_compute_what_the_cpu_does() {
                 assert!(actual == Ok(expected), "{kernel} {options} {llvm:?}: {:?}", actual.err());
             }
         }
+    }
+}
+
+/// The CPU is no reference here, since it too goes by way of `float`.
+#[test]
+fn an_integer_is_rounded_to_bfloat_once() {
+    let sandbox = Sandbox::new();
+    let convert = "define KERNEL void @k(ptr %p) {
+        %whole = load i32, ptr %p\n%real = sitofp i32 %whole to bfloat
+        %most = call bfloat @llvm.maximum.bf16(bfloat %real, bfloat 1.0)\nstore bfloat %most, ptr %p\nret void\n}";
+    sandbox.assemble("a", NVPTX, convert);
+    let ptx = sandbox.link("a.bc");
+    for (whole, expected) in [(0x4040_0000u32, 0x4e80u16), (0x4040_0001, 0x4e81), (u32::MAX, 0x3f80)] {
+        assert_eq!(gpu::emulate_each(&ptx, "k", &whole.to_le_bytes()).unwrap()[..2], expected.to_le_bytes());
     }
 }
 

@@ -1,4 +1,4 @@
-//! Rewrites the conversions and scalings of floats that the back end gets wrong.
+//! Rewrites the operations on floats that the back end gets wrong.
 
 use crate::ir;
 use crate::legalize::{math::at_least_float, per_lane};
@@ -8,7 +8,7 @@ pub fn repair(module: &Module) {
     for instruction in ir::instructions(module) {
         match instruction.opcode() {
             Opcode::SignedToFloat => convert_boolean(module, instruction),
-            Opcode::Call => instruction.as_call().into_iter().for_each(|call| scale(module, call)),
+            Opcode::Call => instruction.as_call().into_iter().for_each(|call| widen(module, call)),
             _ => {}
         }
     }
@@ -25,8 +25,9 @@ fn convert_boolean<'m>(module: &'m Module, conversion: Instruction<'m>) {
     }
 }
 
-/// LLVM's own `ldexp` and `frexp` are right only for one `float` or `double`.
-fn scale<'m>(module: &'m Module, call: Call<'m>) {
+/// LLVM's own `ldexp` and `frexp` are right only for one `float` or `double`, and LLVM 19 has no
+/// `minimum` or `maximum` for `bfloat`.
+fn widen<'m>(module: &'m Module, call: Call<'m>) {
     let is_fine = |ty: Type| matches!(ty.kind(), TypeKind::Float | TypeKind::Double);
     let narrow = call.arguments().next().map(|x| x.ty()).filter(|&ty| ty.scalar().is_float() && !is_fine(ty));
     let Some((ty, name)) = narrow.and_then(|ty| Some((ty, call.intrinsic()?))) else { return };
@@ -43,6 +44,10 @@ fn scale<'m>(module: &'m Module, call: Call<'m>) {
     };
     if name.starts_with("ldexp.") {
         call.replace_with(on_floats(&|lane| scalar("ldexp", real, lane[1].ty(), lane)));
+    } else if let Some((extreme @ ("minimum" | "maximum"), "bf16")) = name.split_once('.') {
+        call.replace_with(on_floats(&|lane| {
+            **builder.call_named(module, &format!("llvm.{extreme}.f32"), real, lane)
+        }));
     } else if let (true, &[_, exponents]) = (name.starts_with("frexp."), &call.ty().fields()[..]) {
         let pair = context.constant_struct(&[real.zero(), exponents.scalar().zero()], false).ty();
         let part = |index, x| {
