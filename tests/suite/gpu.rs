@@ -25,7 +25,7 @@ fn gpu_suite() {
                     &kernel,
                     &records,
                     &expected,
-                    kernel.strip_prefix("math_").unwrap_or("exact"),
+                    kernel.split_once("math_").map_or("exact", |(_, real)| real),
                 );
             }
         }
