@@ -10,6 +10,7 @@ pub mod conventions;
 mod convergence;
 pub mod float_modes;
 mod generic_pointers;
+mod half_overflow;
 pub mod math;
 pub mod math_names;
 mod memory_spaces;
@@ -36,7 +37,10 @@ pub fn on_load<'m>(module: &'m Module, function: Function<'m>, target: &dyn Targ
                 conventions::normalize_call(instruction);
                 math::lower(module, call, target);
             }
-            None => quad::lower(module, instruction),
+            None => {
+                half_overflow::keep(module, instruction);
+                quad::lower(module, instruction);
+            }
         }
     }
 }

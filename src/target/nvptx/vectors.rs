@@ -2,7 +2,7 @@
 
 use crate::diagnostics::demangle;
 use crate::ir::{self, fault::Fault};
-use crate::llvm::{Builder, Cast, Instruction, Machine, Module, Opcode, Type};
+use crate::llvm::{Builder, Cast, Instruction, Machine, Module, Opcode, Type, TypeKind};
 
 pub fn take_apart(module: &mut Module, machine: &Machine, llvm_major: u32) -> Result<(), String> {
     if ir::instructions(module).any(|instruction| needs_scalars(instruction, llvm_major)) {
@@ -16,16 +16,17 @@ pub fn take_apart(module: &mut Module, machine: &Machine, llvm_major: u32) -> Re
 }
 
 fn needs_scalars(instruction: Instruction<'_>, llvm_major: u32) -> bool {
-    let operands = || instruction.operands().map(|operand| operand.ty());
-    let has_lanes = |bits| operands().chain([instruction.ty()]).any(|ty| lanes_of(ty, bits).is_some());
+    let ty = instruction.ty();
+    let takes_lanes = |bits| instruction.operands().any(|operand| lanes_of(operand.ty(), bits).is_some());
     match instruction.opcode() {
         // See `byte_lanes`.
-        _ if llvm_major == 21 && has_lanes(8) => true,
+        _ if llvm_major == 21 && (lanes_of(ty, 8).is_some() || takes_lanes(8)) => true,
         // The back end fails on the rest.
-        Opcode::ExtractLane => llvm_major == 21 && !instruction.operand(1).is_constant(),
-        Opcode::Compare => llvm_major < 20 && has_lanes(16),
+        Opcode::ExtractLane if llvm_major == 21 && !instruction.operand(1).is_constant() => true,
+        _ if ty.lanes() == Some(3) && matches!(ty.scalar().kind(), TypeKind::Half | TypeKind::BFloat) => true,
+        Opcode::Compare => llvm_major < 20 && takes_lanes(16),
         Opcode::Call => {
-            let name = instruction.ty().lanes().and_then(|_| instruction.as_call()?.intrinsic());
+            let name = ty.lanes().and_then(|_| instruction.as_call()?.intrinsic());
             name.is_some_and(|name| name.starts_with("bswap."))
         }
         _ => false,
