@@ -93,10 +93,11 @@ pub fn run(library: &Path, kernel: &str, records: &[u8]) -> Vec<u8> {
         std::fs::rename(staged, &runner).unwrap();
         runner
     });
-    let input = library.with_extension("records");
-    std::fs::write(&input, records).unwrap();
-    let output =
-        isolated(runner).arg(library).arg(kernel).stdin(std::fs::File::open(input).unwrap()).finish();
+    // Tests that run at once may share a library.
+    let sandbox = Sandbox::new();
+    sandbox.write("records", records);
+    let input = std::fs::File::open(sandbox.path("records")).unwrap();
+    let output = isolated(runner).arg(library).arg(kernel).stdin(input).finish();
     assert!(
         output.status.success(),
         "{kernel} in {}: {} {}",
