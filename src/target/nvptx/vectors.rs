@@ -2,10 +2,14 @@
 
 use crate::diagnostics::demangle;
 use crate::ir::{self, fault::Fault};
-use crate::llvm::{Builder, Cast, Instruction, Machine, Module, Opcode, Type, TypeKind};
+use crate::llvm::{
+    Attributed, Builder, Cast, Instruction, Machine, Module, Opcode, Position, Type, TypeKind,
+};
 
 pub fn take_apart(module: &mut Module, machine: &Machine, llvm_major: u32) -> Result<(), String> {
     if ir::instructions(module).any(|instruction| needs_scalars(instruction, llvm_major)) {
+        // LLVM's passes skip a function that has this.
+        module.definitions().for_each(|function| function.remove_attribute(Position::Function, "optnone"));
         machine.run_passes(module, "function(scalarizer)")?;
     }
     for access in ir::instructions(module).filter(|one| matches!(one.opcode(), Opcode::Load | Opcode::Store))
