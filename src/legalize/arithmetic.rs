@@ -2,7 +2,7 @@
 //! with an integer exponent, and conversions of long integers.
 
 use super::math::{at_least_float, pure_call};
-use super::per_lane;
+use super::{clamp, per_lane};
 use crate::llvm::{BinaryOp, Builder, Cast, Instruction, Module, Opcode, Type, TypeKind, Value};
 
 enum Routine {
@@ -93,11 +93,7 @@ pub fn lower<'m>(module: &'m Module, instruction: Instruction<'m>) {
                     wide.integer((128 - bits + u32::from(is_signed)).into()),
                 );
                 let least = builder.binary(BinaryOp::Xor, most, ones);
-                let clamps =
-                    if is_signed { vec![("smin", most), ("smax", least)] } else { vec![("umin", most)] };
-                for (how, limit) in clamps {
-                    whole = **builder.call_named(module, &format!("llvm.{how}.i128"), wide, &[whole, limit]);
-                }
+                whole = clamp(module, &builder, whole, is_signed.then_some(least), most);
             }
             builder.resize(whole, to, is_signed)
         }

@@ -1,15 +1,15 @@
 //! The optimiser takes an integer with few significant bits to be exact as a `half`, even if it is
 //! too large for one. So it is first clamped to a number that has many, and is still too large.
 
-use super::per_lane;
+use super::{clamp, per_lane};
 use crate::llvm::{Builder, Instruction, Module, Opcode, TypeKind};
 
 const TOO_LARGE: u64 = 0xffff;
 
 pub fn keep<'m>(module: &'m Module, conversion: Instruction<'m>) {
-    let clamps: &[_] = match conversion.opcode() {
-        Opcode::UnsignedToFloat => &[("umin", TOO_LARGE)],
-        Opcode::SignedToFloat => &[("smin", TOO_LARGE), ("smax", TOO_LARGE.wrapping_neg())],
+    let is_signed = match conversion.opcode() {
+        Opcode::UnsignedToFloat => false,
+        Opcode::SignedToFloat => true,
         _ => return,
     };
     let (whole, ty) = (conversion.operand(0), conversion.operand(0).ty().scalar());
@@ -17,11 +17,9 @@ pub fn keep<'m>(module: &'m Module, conversion: Instruction<'m>) {
         return;
     }
     let builder = Builder::before(module, conversion);
-    let clamped = per_lane(&builder, whole.ty(), &[whole], |lane| {
-        clamps.iter().fold(lane[0], |value, &(how, limit)| {
-            let limit = builder.resize(builder.context.integer_type(64).integer(limit), ty, true);
-            **builder.call_named(module, &format!("llvm.{how}.{ty}"), ty, &[value, limit])
-        })
-    });
+    let limit = |limit| builder.resize(builder.context.integer_type(64).integer(limit), ty, true);
+    let (least, most) = (is_signed.then(|| limit(TOO_LARGE.wrapping_neg())), limit(TOO_LARGE));
+    let clamped =
+        per_lane(&builder, whole.ty(), &[whole], |lane| clamp(module, &builder, lane[0], least, most));
     conversion.set_operand(0, clamped);
 }

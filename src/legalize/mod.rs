@@ -92,3 +92,20 @@ pub fn per_lane<'m>(
         builder.insert_lane(vector, scalar(&operands.iter().map(lane).collect::<Vec<_>>()), index)
     })
 }
+
+/// Keeps an integer within limits. It is signed if it has a least one.
+fn clamp<'m>(
+    module: &'m Module,
+    builder: &Builder<'m>,
+    value: Value<'m>,
+    least: Option<Value<'m>>,
+    most: Value<'m>,
+) -> Value<'m> {
+    let ty = value.ty();
+    let limit =
+        |how, value, limit| **builder.call_named(module, &format!("llvm.{how}.{ty}"), ty, &[value, limit]);
+    match least {
+        Some(least) => limit("smax", limit("smin", value, most), least),
+        None => limit("umin", value, most),
+    }
+}

@@ -63,9 +63,14 @@ pub fn text(layout: &Layout) -> String {
         })
     });
     let sine_and_cosine = ["", "pi"].map(|pi| SINE_AND_COSINE.replace("$PI", pi));
-    let parts =
-        [PER_FLOAT.into(), C_MATH.into()].into_iter().chain(exact).chain(to_integer).chain(sine_and_cosine);
-    let template: String = parts.collect();
+    let c_math: String =
+        [C_MATH.into()].into_iter().chain(exact).chain(to_integer).chain(sine_and_cosine).collect();
+    text_with(&c_math, layout)
+}
+
+/// The routines that repairs call, and `more` for each float type.
+fn text_with(more: &str, layout: &Layout) -> String {
+    let template = PER_FLOAT.to_owned() + more;
     let for_type = |index: usize| {
         FLOAT_FACTS.iter().fold(template.clone(), |text, (name, values)| text.replace(name, values[index]))
     };
@@ -88,6 +93,7 @@ pub fn supply(module: &mut Module) -> Result<bool> {
         .layout()
         .filter(|_| module.functions().filter(is_open).any(|function| is_needed(function.name())));
     let Some(layout) = layout else { return Ok(false) };
-    ir::supply(module, &text(&layout))?;
+    // C's math was resolved with the other symbols.
+    ir::supply(module, &text_with("", &layout))?;
     Ok(true)
 }

@@ -73,6 +73,7 @@ fn corners_of_the_back_end_compute_what_the_cpu_does() {
     let source = std::fs::read_to_string(repository("fixtures/run/corners.ll")).unwrap();
     cpu::retarget(&source.replace("spir_kernel ", ""), &sandbox.path("plain.so"));
     sandbox.write("a.ll", source);
+    let mut references = std::collections::HashMap::new();
     let others = [("rust-1.85", 90), ("rust-1.88", 90), ("rust-1.92", 100), ("llvm-23", 120)];
     let others = others.into_iter().filter(|_| cfg!(not(feature = "static-llvm")));
     for (llvm, newest) in others.map(|(llvm, newest)| (Some(tool(llvm)), newest)).chain([(None, 120)]) {
@@ -81,9 +82,10 @@ fn corners_of_the_back_end_compute_what_the_cpu_does() {
             linker.envs(llvm.iter().map(|llvm| ("PTX_LINK_LLVM", llvm))).succeeds();
             let checked = output::check(&sandbox.path("out"));
             for kernel in &checked.kernels {
-                let expected = cpu::run(&sandbox.path("plain.so"), kernel, &records);
+                let on_cpu = || cpu::run(&sandbox.path("plain.so"), kernel, &records);
+                let expected = references.entry(kernel.clone()).or_insert_with(on_cpu);
                 let actual = gpu::emulate_each(&checked.text, kernel, &records);
-                assert!(actual == Ok(expected), "{kernel} {options} {llvm:?}: {:?}", actual.err());
+                assert!(actual.as_ref() == Ok(expected), "{kernel} {options} {llvm:?}: {:?}", actual.err());
             }
         }
     }

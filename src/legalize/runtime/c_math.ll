@@ -71,7 +71,7 @@ define $REAL @remquo$F($REAL %x, $REAL %y, ptr %quotient.out) nounwind {
   ret $REAL %result
 }
 
-; A reduction by 2y keeps the quotient's parity, which settles ties. No subtraction here rounds.
+; A reduction by 2y keeps the quotient's parity, which settles ties. Whichever is chosen is exact.
 define $REAL @remainder$F($REAL %x, $REAL %y) nounwind {
   %x.size = call $REAL @llvm.fabs.f$WIDTH($REAL %x)
   %y.size = call $REAL @llvm.fabs.f$WIDTH($REAL %y)
