@@ -2,7 +2,7 @@
 
 #![allow(non_snake_case)]
 
-#[path = "../support/emulator/mod.rs"]
+#[path = "../emulator/src/ptx/mod.rs"]
 mod emulator;
 
 use emulator::Module;

@@ -2,10 +2,10 @@
 
 use crate::compute::REPAIRED_IR;
 use crate::support::cpu::{self, RECORD_BYTES};
-use crate::support::emulator::Module;
 use crate::support::gpu::{self, Folder, NO_GPU};
 use crate::support::rust::Rust;
 use crate::support::{NVPTX, Run, Sandbox, assert_has, output, repository, text, tool, zoo};
+use emulator::ptx::Module;
 
 /// Leaves the suite in `target/tmp/gpu-suite`, which runs by itself on any machine with a GPU.
 #[test]

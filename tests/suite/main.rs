@@ -3,13 +3,17 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod amdgpu;
 mod cargo;
+mod chains;
 mod command_line;
 mod compute;
 mod differential;
 mod examples;
 mod gpu;
 mod instructions;
+mod intrinsics;
 mod resolution;
 mod robustness;
+mod threads;
 mod units;

@@ -1,9 +1,9 @@
 //! Builds a folder that `tests/gpu/runner.rs` can run on a machine with nothing but a GPU driver.
 
 use super::cpu::RECORD_BYTES;
-use super::emulator::Module;
 use super::rust::Rust;
 use super::{Run, Sandbox, build_directory, repository};
+use emulator::ptx::Module;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};

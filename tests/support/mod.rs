@@ -2,8 +2,8 @@
 
 #![allow(dead_code)]
 
+pub mod amdgpu;
 pub mod cpu;
-pub mod emulator;
 pub mod gpu;
 pub mod output;
 pub mod rust;

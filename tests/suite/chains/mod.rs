@@ -1,0 +1,1 @@
+//! Random chains of operations, run from the final output.

@@ -1,0 +1,1 @@
+//! Links a kernel for each intrinsic.

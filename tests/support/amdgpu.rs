@@ -1,0 +1,1 @@
+//! Runs code objects in the emulator.
