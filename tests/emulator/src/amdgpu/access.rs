@@ -220,7 +220,8 @@ fn update(atomic: Atomic, addressing: Addressing, data: [usize; 2], result: Plac
             let start = match address {
                 Address::Global(start) => start,
                 Address::Lds(start) => start.into(),
-                Address::Private(_) => return Err("the stack has no atomics".into()),
+                Address::Private(start) if size == 4 => start.into(),
+                Address::Private(_) => return Err("64-bit atomics do not work on the stack".into()),
             };
             if start % size as u64 != 0 {
                 return Err(format!("the address {start:#x} of an atomic is not aligned"));
