@@ -2,10 +2,8 @@
 
 #![allow(non_snake_case)]
 
-#[path = "../emulator/src/ptx/mod.rs"]
-mod emulator;
-
-use emulator::Module;
+use emulator::ptx::Module;
+use emulator::{Argument, Device, Launch};
 use std::ffi::{CStr, c_char};
 
 const SUCCESS: i32 = 0;
@@ -52,10 +50,12 @@ driver! {
     fn cuMemcpyHtoD_v2(to: &mut Memory, from: *const u8, size: usize) { to.as_mut_ptr().copy_from(from, size) }
     fn cuMemcpyDtoH_v2(to: *mut u8, from: &Memory, size: usize) { to.copy_from(from.as_ptr(), size) }
     fn cuLaunchKernel(
-        kernel: &mut Kernel, blocks: u64, _grid_y: u64, _grid_z: u64, threads: u64, _block_y: u64, _block_z: u64,
-        _shared_bytes: u64, _stream: u64, parameters: *const *const *mut Memory
+        kernel: &mut Kernel, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32, block_z: u32,
+        dynamic_shared_bytes: u32, _stream: u64, parameters: *const *const *mut Memory
     ) {
-        if let Err(why) = kernel.0.launch(&kernel.1, blocks, threads, &mut ***parameters) {
+        let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
+        let launch = Launch { grid, block, dynamic_shared_bytes, seed: 0 };
+        if let Err(why) = kernel.0.launch(&kernel.1, &launch, &mut [Argument::Buffer(&mut ***parameters)]) {
             println!("{why}");
             return LAUNCH_FAILED;
         }

@@ -5,7 +5,6 @@ use crate::support::cpu::{self, RECORD_BYTES};
 use crate::support::gpu::{self, Folder, NO_GPU};
 use crate::support::rust::Rust;
 use crate::support::{NVPTX, Run, Sandbox, assert_has, output, repository, text, tool, zoo};
-use emulator::ptx::Module;
 
 /// Leaves the suite in `target/tmp/gpu-suite`, which runs by itself on any machine with a GPU.
 #[test]
@@ -140,6 +139,6 @@ fn the_emulator_stops_at_a_bad_access() {
         ("cvta.local.u64 %other, slot;\nld.global.u32 %r, [%other];", "that space"),
         ("cvta.local.u64 %other, slot;\natom.add.u32 %r, [%other], 1;", "no atomics"),
     ] {
-        assert_has(&Module::load(&kernel("k", code)).launch("k", 1, 1, &mut [0; 8]).unwrap_err(), &[cause]);
+        assert_has(&gpu::emulate_each(&kernel("k", code), "k", &[0; 8]).unwrap_err(), &[cause]);
     }
 }

@@ -4,6 +4,7 @@ use super::cpu::RECORD_BYTES;
 use super::rust::Rust;
 use super::{Run, Sandbox, build_directory, repository};
 use emulator::ptx::Module;
+use emulator::{Argument, Device, Launch};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
@@ -34,14 +35,14 @@ impl Folder {
     /// Adds the runner, and returns the command that starts it.
     pub fn finish(&self) -> Command {
         std::fs::write(self.path.join("manifest"), &self.manifest).unwrap();
-        compile("runner.rs", "bin", &self.path.join("run"));
+        rustc("runner.rs", "bin", &self.path.join("run")).succeeds();
         Command::new(self.path.join("run"))
     }
 
     /// Runs it with the emulator in the driver's place.
     pub fn emulate(&self) -> Output {
         let driver = Sandbox::new();
-        compile("emulated_driver.rs", "cdylib", &driver.path("libcuda.so.1"));
+        build_emulated_driver(&driver.path("libcuda.so.1"));
         self.finish().env("LD_LIBRARY_PATH", driver.path("")).finish()
     }
 }
@@ -49,12 +50,25 @@ impl Folder {
 /// Runs a kernel in one thread on each record, as `cpu::run` does.
 pub fn emulate_each(ptx: &str, kernel: &str, records: &[u8]) -> Result<Vec<u8>, String> {
     let (mut module, mut records) = (Module::load(ptx), records.to_vec());
-    records.chunks_mut(RECORD_BYTES).try_for_each(|record| module.launch(kernel, 1, 1, record))?;
+    for record in records.chunks_mut(RECORD_BYTES) {
+        module.launch(kernel, &Launch::linear(1, 1), &mut [Argument::Buffer(record)])?;
+    }
     Ok(records)
 }
 
-fn compile(source: &str, kind: &str, output: &Path) {
+fn build_emulated_driver(output: &Path) {
+    let target = build_directory("emulator");
+    let mut cargo = Rust::DEFAULT.command("cargo");
+    cargo.current_dir(repository("")).args(["build", "--offline", "--package=emulator", "--target-dir"]);
+    cargo.arg(&target).succeeds();
+    let mut rustc = rustc("emulated_driver.rs", "cdylib", output);
+    rustc.arg(format!("--extern=emulator={}", target.join("debug/libemulator.rlib").display()));
+    rustc.arg("-L").arg(target.join("debug/deps")).succeeds();
+}
+
+fn rustc(source: &str, kind: &str, output: &Path) -> Command {
     let mut rustc = Rust::DEFAULT.command("rustc");
     rustc.args(["--edition=2024", "-O", "-Dwarnings", "-Cstrip=symbols", "--crate-type", kind, "-o"]);
-    rustc.arg(output).arg(repository("tests/gpu").join(source)).succeeds();
+    rustc.arg(output).arg(repository("tests/gpu").join(source));
+    rustc
 }

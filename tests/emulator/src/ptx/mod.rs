@@ -5,9 +5,12 @@ mod memory;
 mod numbers;
 mod parse;
 mod program;
+mod special;
 
+use crate::{Argument, Device, Launch};
 use memory::{GARBAGE, Memory, Space};
 use program::{Action, FUNCTIONS, Function, Instruction, Operand, Program, preset};
+use special::Position;
 
 /// As `cuMemAlloc` promises. Parameters get it too.
 const ALLOCATION_ALIGNMENT: usize = 256;
@@ -27,18 +30,37 @@ impl Module {
     pub fn has(&self, kernel: &str) -> bool {
         self.program.addresses.contains_key(kernel)
     }
+}
 
-    /// The kernel's one parameter is the address of `data`.
-    pub fn launch(&mut self, kernel: &str, blocks: u64, threads: u64, data: &mut [u8]) -> Result<(), String> {
+impl Device for Module {
+    fn launch(&mut self, kernel: &str, launch: &Launch, arguments: &mut [Argument]) -> Result<(), String> {
         let Self { program, memory } = self;
-        let kernel = program.function_at(program.addresses[kernel])?;
-        let address = memory.allocate(Space::Global, ALLOCATION_ALIGNMENT, data.to_vec());
-        for block in 0..blocks {
+        let address =
+            program.addresses.get(kernel).ok_or_else(|| format!("there is no kernel `{kernel}`"))?;
+        let kernel = program.function_at(*address)?;
+        let values: Vec<Vec<u8>> = arguments
+            .iter()
+            .map(|argument| match argument {
+                Argument::Value(bytes) => bytes.to_vec(),
+                Argument::Buffer(bytes) => memory
+                    .allocate(Space::Global, ALLOCATION_ALIGNMENT, bytes.to_vec())
+                    .to_le_bytes()
+                    .to_vec(),
+            })
+            .collect();
+        let declared: Vec<_> = kernel.parameters.iter().map(|parameter| parameter.size).collect();
+        if !values.iter().map(Vec::len).eq(declared.iter().copied()) {
+            return Err(format!("`{}` takes parameters of {declared:?} bytes", kernel.name));
+        }
+        for block in 0..special::volume(launch.grid) {
             let mut waiting = Vec::new();
-            for thread in 0..threads {
-                let frame = Frame::new(kernel, thread, block, memory);
-                frame.variable(kernel.parameters[0], memory)?.copy_from_slice(&address.to_le_bytes());
-                waiting.push(Thread { frame, callers: Vec::new(), carry: false });
+            for thread in 0..special::volume(launch.block) {
+                let frame = Frame::new(kernel, memory);
+                for (&parameter, value) in kernel.parameters.iter().zip(&values) {
+                    frame.variable(parameter, memory)?.copy_from_slice(value);
+                }
+                let position = Position { launch, block, thread };
+                waiting.push(Thread { frame, callers: Vec::new(), carry: false, position });
             }
             while !waiting.is_empty() {
                 for mut thread in std::mem::take(&mut waiting) {
@@ -48,7 +70,11 @@ impl Module {
                 }
             }
         }
-        data.copy_from_slice(&memory.release(address));
+        for (argument, value) in arguments.iter_mut().zip(&values) {
+            if let Argument::Buffer(bytes) = argument {
+                bytes.copy_from_slice(&memory.release(from_bytes(value)));
+            }
+        }
         Ok(())
     }
 }
@@ -69,14 +95,12 @@ struct Frame<'p> {
 }
 
 impl<'p> Frame<'p> {
-    fn new(function: &'p Function, thread: u64, block: u64, memory: &mut Memory) -> Self {
+    fn new(function: &'p Function, memory: &mut Memory) -> Self {
         let mut allocate = |space: Space, alignment, size| {
             space.convert(memory.allocate(space, alignment, vec![GARBAGE; size]))
         };
         let mut registers = vec![u64::from_le_bytes([GARBAGE; 8]); function.register_count];
         registers[preset::ZERO] = 0;
-        registers[preset::THREAD] = thread;
-        registers[preset::BLOCK] = block;
         registers[preset::LOCALS] = allocate(Space::Local, function.local_alignment, function.local_bytes);
         registers[preset::PARAMETERS] =
             allocate(Space::Parameter, ALLOCATION_ALIGNMENT, function.parameter_bytes);
@@ -128,6 +152,7 @@ struct Thread<'p> {
     frame: Frame<'p>,
     callers: Vec<Frame<'p>>,
     carry: bool,
+    position: Position<'p>,
 }
 
 fn from_bytes(bytes: &[u8]) -> u64 {
@@ -170,6 +195,7 @@ impl<'p> Thread<'p> {
                     .zip([result, result >> 16])
                     .for_each(|(to, value)| frame.registers[to.register] = value);
             }
+            Action::ReadSpecial(read) => frame.registers[results[0].register] = read(&self.position, 0),
             Action::Pack(part) => {
                 let parts = values[..operands.len()].iter().rev();
                 frame.registers[results[0].register] =
@@ -215,9 +241,7 @@ impl<'p> Thread<'p> {
                 frame.next = frame.function.labels[operands[1 + values[0] as u32 as usize].addend as usize]
             }
             Action::Call => {
-                let [thread, block] =
-                    [preset::THREAD, preset::BLOCK].map(|register| frame.registers[register]);
-                let callee = Frame::new(program.function_at(values[0])?, thread, block, memory);
+                let callee = Frame::new(program.function_at(values[0])?, memory);
                 frame.pass(&operands[1..], &callee, &callee.function.parameters, memory)?;
                 self.callers.push(std::mem::replace(frame, callee));
             }

@@ -165,7 +165,7 @@ impl<'t> Parser<'t, '_> {
 
     fn function(&mut self) {
         self.function = Function { register_count: preset::COUNT, local_alignment: 1, ..Function::default() };
-        let named = [("%tid.x", preset::THREAD), ("%ctaid.x", preset::BLOCK), ("_", preset::SINK)];
+        let named = [("_", preset::SINK)];
         self.scopes = vec![(
             named.map(|(name, register)| (name.into(), Operand { register, ..Operand::default() })).into(),
             0,
@@ -264,6 +264,19 @@ impl<'t> Parser<'t, '_> {
     }
 
     fn operand(&mut self) -> Operand {
+        if let Some(read) = self.tokens.peek().and_then(|name| super::special::named(name)) {
+            let result = Operand { register: self.function.register_count, ..Operand::default() };
+            self.function.register_count += 1;
+            let (opcode, action) = (self.next().to_owned(), super::program::Action::ReadSpecial(read));
+            self.function.code.push(Instruction {
+                opcode,
+                guard: None,
+                action,
+                results: vec![result],
+                operands: Vec::new(),
+            });
+            return result;
+        }
         let constant = |addend| Operand { addend, ..Operand::default() };
         let mut operand = match self.next() {
             "-" => constant(self.operand().addend.wrapping_neg()),

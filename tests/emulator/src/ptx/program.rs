@@ -8,13 +8,11 @@ use std::collections::HashMap;
 /// The registers that every function starts with.
 pub mod preset {
     pub const ZERO: usize = 0;
-    pub const THREAD: usize = 1;
-    pub const BLOCK: usize = 2;
-    pub const LOCALS: usize = 3;
-    pub const PARAMETERS: usize = 4;
+    pub const LOCALS: usize = 1;
+    pub const PARAMETERS: usize = 2;
     /// For results that are not wanted.
-    pub const SINK: usize = 5;
-    pub const COUNT: usize = 6;
+    pub const SINK: usize = 3;
+    pub const COUNT: usize = 4;
 }
 
 /// A function's address is this plus its number.
@@ -31,6 +29,7 @@ pub struct Operand {
 
 pub enum Action {
     Compute(Operation),
+    ReadSpecial(super::special::SpecialRegister),
     /// A `mov` between a register and a vector. Each part has this type.
     Pack(Type),
     Unpack(Type),
