@@ -39,6 +39,12 @@ impl Floats {
         self.choose(a, b, false)
     }
 
+    /// Any NaN wins, as IEEE 754-2019 has it.
+    fn choose_of_three(&self, wants_less: bool) -> f64 {
+        let nan = [self.a, self.b, self.c].into_iter().find(|value| value.is_nan());
+        nan.unwrap_or(self.choose(self.choose(self.a, self.b, wants_less), self.c, wants_less))
+    }
+
     fn median(&self) -> f64 {
         let Self { a, b, c, .. } = *self;
         if a.is_nan() || b.is_nan() || c.is_nan() {
@@ -113,6 +119,8 @@ pub fn formula(stem: &str) -> Option<(usize, Formula)> {
         "max3" => (3, |s| s.max(s.max(s.a, s.b), s.c)),
         "minmax" => (3, |s| s.max(s.min(s.a, s.b), s.c)),
         "maxmin" => (3, |s| s.min(s.max(s.a, s.b), s.c)),
+        "minimum3" => (3, |s| s.choose_of_three(true)),
+        "maximum3" => (3, |s| s.choose_of_three(false)),
         "med3" => (3, Floats::median),
         "div_fixup" => (3, division::fix_up),
         _ => return None,

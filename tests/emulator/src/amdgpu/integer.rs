@@ -156,6 +156,33 @@ pub fn dot_formula(is_signed: [bool; 2]) -> Formula {
     }
 }
 
+pub fn bitop3(table: u8, [a, b, c]: [u64; 3]) -> u64 {
+    let mut result = 0;
+    for row in 0..8 {
+        if table >> row & 1 == 1 {
+            let matches = |source: u64, bit| if row & bit == 0 { !source } else { source };
+            result |= matches(a, 4) & matches(b, 2) & matches(c, 1);
+        }
+    }
+    result
+}
+
+/// Saturates two values to bytes, and packs them.
+fn pack_bytes(low: i128, high: i128, kind: Kind) -> i128 {
+    let byte = Type { kind, bits: 8 };
+    byte.saturate(low) & 0xff | byte.saturate(high) << 8
+}
+
+/// The formula of `v_sat_pk_u8_i16` or `v_ashr_pk_*`, each of which has a 16-bit result.
+pub fn byte_pair_formula(name: &str) -> Option<(usize, Formula)> {
+    Some(match name {
+        "sat_pk_u8_i16" => (1, |s| pack_bytes((s.a as i16).into(), s.a >> 16, Kind::Unsigned)),
+        "ashr_pk_u8_i32" => (3, |s| pack_bytes(s.a >> s.amount(s.c), s.b >> s.amount(s.c), Kind::Unsigned)),
+        "ashr_pk_i8_i32" => (3, |s| pack_bytes(s.a >> s.amount(s.c), s.b >> s.amount(s.c), Kind::Signed)),
+        _ => return None,
+    })
+}
+
 /// The value of a 16-bit immediate.
 pub fn immediate16(bits: u64, of: Type) -> u64 {
     if of.kind == Kind::Signed { sign_extend(bits, 16) as u64 } else { bits & 0xffff }

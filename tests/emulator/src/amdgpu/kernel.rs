@@ -107,6 +107,7 @@ impl Descriptor {
         let flag = |word, bit| bit_field(word, bit, 1) == 1;
 
         let lanes = if flag(properties, 10) { 32 } else { 64 };
+        let user_sgprs: [bool; 7] = std::array::from_fn(|bit| flag(properties, bit as u32));
         let vgpr_blocks = count(rsrc1, 0, 6) + 1;
         let registers = if gpu == Gpu::Gfx11 {
             Registers { sgprs: 106, vgprs: vgpr_blocks * if lanes == 32 { 8 } else { 4 }, agprs: 0 }
@@ -115,8 +116,11 @@ impl Descriptor {
             if accum_offset > total {
                 return Err(format!("accum_offset is {accum_offset}, but there are only {total} VGPRs"));
             }
+            // FLAT_SCRATCH, XNACK_MASK and VCC are the last six SGPRs.
+            let [.., flat_scratch_init, _] = user_sgprs;
+            let reserved = if gpu == Gpu::Gfx942 || flat_scratch_init { 6 } else { 0 };
             Registers {
-                sgprs: (count(rsrc1, 6, 4) + 1) * 8,
+                sgprs: (count(rsrc1, 6, 4) + 1) * 8 - reserved,
                 vgprs: accum_offset,
                 agprs: total - accum_offset,
             }
@@ -136,7 +140,7 @@ impl Descriptor {
             stack_bytes: stack_bytes(read(4, 4) as usize, flag(properties, 11)),
             mode: (float_mode | dx10_clamp << 8 | ieee << 9) as u32,
             user_sgpr_count: count(rsrc2, 1, 5),
-            user_sgprs: std::array::from_fn(|bit| flag(properties, bit as u32)),
+            user_sgprs,
             kernarg_preload: preload_start..preload_start + count(properties, 16, 7),
             workgroup_ids: [7, 8, 9].map(|bit| flag(rsrc2, bit)),
             workgroup_info: flag(rsrc2, 10),

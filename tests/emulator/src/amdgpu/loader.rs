@@ -24,7 +24,8 @@ pub fn load(file: &[u8]) -> Result<Loaded> {
     }
     let gpu = match elf.header.e_flags & 0xff {
         0x3f => Gpu::Gfx90a,
-        0x4c => Gpu::Gfx942,
+        // gfx942, and gfx950, which adds instructions to it.
+        0x4c | 0x4f => Gpu::Gfx942,
         // gfx1100, gfx1103, gfx1101, gfx1102 and gfx11-generic.
         0x41 | 0x44 | 0x46 | 0x47 | 0x54 => Gpu::Gfx11,
         other => return Err(format!("unknown GPU: EF_AMDGPU_MACH is {other:#x}")),

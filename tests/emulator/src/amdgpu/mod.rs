@@ -1,4 +1,4 @@
-//! Interprets AMDGPU code objects over LLVM's disassembly, for CDNA 2 and 3 and RDNA 3.
+//! Interprets AMDGPU code objects over LLVM's disassembly, for gfx90a, gfx942, gfx950 and GFX11.
 //!
 //! A wave gets only the registers, LDS and stack that its kernel descriptor asks for, and they start
 //! as garbage. Every instruction completes at once, so wait counts and hazards are not checked.

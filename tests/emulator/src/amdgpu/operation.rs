@@ -100,6 +100,8 @@ pub enum Function {
     DivFmas,
     /// Counts the first source's bits for the lanes below this one, from the given lane.
     Mbcnt(usize),
+    /// Applies a truth table to each bit of the three sources.
+    Bitop3(u8),
     /// The dot product of two pairs of `f16`, plus an `f32`.
     HalfDot,
 }
@@ -116,6 +118,8 @@ pub struct Operation {
     pub omod: f64,
     pub always_flushes: bool,
     pub dpp: Option<Box<Dpp>>,
+    /// The source that is written first, and that DPP therefore applies to.
+    pub first_written: usize,
     /// Which of the sources and the result are relative to M0, from bit 0.
     pub relative: u32,
 }
@@ -140,6 +144,7 @@ impl Operation {
             omod: 1.0,
             always_flushes: false,
             dpp: None,
+            first_written: 0,
             relative: 0,
         }
     }
@@ -178,7 +183,7 @@ impl Operation {
             Function::Integer(formula, of) => {
                 let exact = formula(&Integers { a: integer(0), b: integer(1), c: integer(2), of });
                 let value = if self.clamp { self.result.of.saturate(exact) } else { exact };
-                (value as u64, self.result.of.integer(exact as u64) != exact)
+                (value as u64, exact >> self.result.of.bits & 1 == 1)
             }
             Function::Float(formula) => (self.round(formula(&self.floats(bits, mode)), mode), false),
             Function::Compare(predicate) if self.sources[0].of.is_float() => {
@@ -206,6 +211,7 @@ impl Operation {
                 let below = ones(lane.saturating_sub(first_lane).min(32) as u32);
                 (u64::from((bits[0] & below).count_ones()) + bits[1], false)
             }
+            Function::Bitop3(table) => (integer::bitop3(table, bits), false),
             Function::HalfDot => {
                 let product = |at: u32| Type::F16.real(bits[0] >> at) * Type::F16.real(bits[1] >> at);
                 (self.round(product(0) + product(16) + Type::F32.real(bits[2]), mode.flushing_f32()), false)
@@ -220,12 +226,13 @@ impl Operation {
         let mut outcome = Outcome { written, flags: 0, values: [0; 64] };
         let [a, b, c] = &self.sources;
         for lane in lanes_in(written) {
-            let first = match &self.dpp {
-                None => a.read(wave, lane),
-                Some(dpp) => dpp.source_lane(lane, exec).map_or(a.modify(0), |from| a.read(wave, from)),
-            };
-            let (value, flag) =
-                self.evaluate(wave, lane, [first, b.read(wave, lane), c.read(wave, lane)], mode);
+            let mut bits = [a.read(wave, lane), b.read(wave, lane), c.read(wave, lane)];
+            if let Some(dpp) = &self.dpp {
+                let source = &self.sources[self.first_written];
+                bits[self.first_written] =
+                    dpp.source_lane(lane, exec).map_or(source.modify(0), |from| source.read(wave, from));
+            }
+            let (value, flag) = self.evaluate(wave, lane, bits, mode);
             outcome.values[lane] = value;
             outcome.flags |= u64::from(flag) << lane;
         }

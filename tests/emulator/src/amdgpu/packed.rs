@@ -16,6 +16,7 @@ pub fn decode(line: &mut Line, name: &str) -> Result<Option<Vec<Operation>>> {
         "cvt_pkrtz_f16_f32" | "cvt_pk_rtz_f16_f32" => {
             pack(line, Function::Float(float::truncate_to_half), Type::F16, Type::F32)?
         }
+        "cvt_pk_f16_f32" => pack(line, Function::Float(|s| s.a), Type::F16, Type::F32)?,
         "cvt_pk_u16_u32" => pack(line, copy(Type::U32), Type::U16, Type::U32)?,
         "cvt_pk_i16_i32" => pack(line, copy(Type::I32), i16, Type::I32)?,
         "cvt_pk_u16_f32" => pack(line, Function::Float(|s| s.a), Type::U16, Type::F32)?,

@@ -10,6 +10,8 @@ use super::{Gpu, Result, Target, float, packed};
 
 const ENCODINGS: [&str; 5] = ["_e64_dpp", "_e32", "_e64", "_sdwa", "_dpp"];
 
+const REVERSED: [&str; 5] = ["subrev", "subbrev", "lshlrev", "lshrrev", "ashrrev"];
+
 /// Those whose integer result `clamp` saturates.
 const SATURATING: &[&str] = &["add", "add_nc", "sub", "sub_nc", "mad", "mul", "sad"];
 
@@ -33,13 +35,13 @@ pub struct Opcode {
 impl Opcode {
     pub fn named(name: &str) -> Option<Self> {
         let (written, result, of) = Type::split_opcode(name)?;
-        let unreversed = written.replace("bfrev", "brev");
-        let is_reversed = ["subrev", "subbrev", "lshlrev", "lshrrev", "ashrrev"]
-            .iter()
-            .any(|stem| written.starts_with(stem));
-        let unreversed = if is_reversed { unreversed.replace("rev", "") } else { unreversed };
+        let byte_pair = integer::byte_pair_formula(name);
+        let (result, of) = if byte_pair.is_some() { (Type::U16, Type::I32) } else { (result, of) };
+        let is_reversed = REVERSED.iter().any(|stem| written.starts_with(stem));
+        let unreversed = if is_reversed { written.replace("rev", "") } else { written.to_owned() };
         let stem = match unreversed.as_str() {
-            "fmac" | "fmaak" | "fmamk" | "fma_legacy" if of.bits == 16 || written != "fma_legacy" => "fma",
+            "fmac" | "fmaak" | "fmamk" => "fma",
+            "fma_legacy" if of.bits == 16 => "fma",
             "mac" | "madak" | "madmk" => "mad",
             "mad_legacy" if of.bits == 16 => "mad",
             "div_fixup_legacy" => "div_fixup",
@@ -52,18 +54,22 @@ impl Opcode {
         let (count, function) = match stem {
             "div_scale" => (3, Function::DivScale),
             "div_fmas" => (3, Function::DivFmas),
+            "bitop3" => (3, Function::Bitop3(0)),
             "mbcnt_lo" => (2, Function::Mbcnt(0)),
             "mbcnt_hi" => (2, Function::Mbcnt(32)),
             _ if result.is_float() || of.is_float() || stem == "cvt" => {
                 float::formula(stem).map(|(count, formula)| (count, Function::Float(formula)))?
             }
-            _ => integer::formula(stem).map(|(count, formula)| (count, Function::Integer(formula, of)))?,
+            _ => byte_pair
+                .or(integer::formula(stem))
+                .map(|(count, formula)| (count, Function::Integer(formula, of)))?,
         };
         let result = if stem == "sad" || stem == "lerp" { Type::U32 } else { result };
         // A widening multiply-add's third source is as wide as its result, which for `u24` has 32 bits.
         let mut sources = [of, of, result][..count].to_vec();
         match stem {
             "ldexp" => sources[1] = Type { kind: Kind::Signed, bits: of.bits.min(32) },
+            "ashr_pk" => sources[2] = of,
             "trig_preop" => sources[1] = Type::U32,
             "lshl" | "lshr" | "ashr" | "lshl_add" if of.bits == 64 => sources[1] = Type::U32,
             "sad" | "lerp" => sources.fill(Type::U32),
@@ -226,12 +232,14 @@ fn arithmetic(line: &mut Line, name: &str, target: Target) -> Result<Operation> 
         let field = Field { first: 0, width: 1 };
         sources.push(Source { field, is_lane_mask: true, ..Source::whole(mask, Type::U32) });
     }
-    if opcode.is_reversed && line.mnemonic.ends_with("_dpp") {
-        return Err("unknown DPP form of a reversed opcode".into());
-    }
+
     opcode.reorder(&mut sources);
 
     let mut operation = Operation::new(opcode.function, &sources, result);
+    if let Function::Bitop3(table) = &mut operation.function {
+        *table = line.number("bitop3").unwrap_or(0) as u8;
+    }
+    operation.first_written = opcode.is_reversed.into();
     operation.flags = flags;
     operation.always_flushes = opcode.always_flushes;
     operation.clamp = opcode.can_clamp && line.flag("clamp");
