@@ -1,45 +1,40 @@
 //! A linker from LLVM bitcode to NVIDIA PTX and AMDGPU code objects.
 //!
 //! This library is the `ptx-link` program, and has no stable interface of its own. To read the
-//! link from the top, start at `driver.rs` and `pipeline.rs`.
+//! link from the top, start at `driver/mod.rs`, `pipeline.rs` and `passes/mod.rs`.
 
-mod cache;
+mod check;
 mod cli;
-mod codegen;
 mod diagnostics;
-mod doctor;
 mod driver;
 #[cfg(test)]
 mod fuzz;
-mod host;
 mod input;
 mod ir;
-mod legalize;
 mod llvm;
-mod optimize;
-mod options;
-mod output;
+mod os;
+mod passes;
 mod pipeline;
 mod report;
-mod reproduce;
 mod resolve;
 mod session;
 mod target;
-mod validate;
+mod toolchain;
+mod units;
 
 use clap::CommandFactory;
+use cli::options::{InspectOptions, Options};
 use diagnostics::{Diagnostic, Result, Timeline};
-use llvm::{crash, process};
-use options::{Inspect, Options};
+use os::crash;
 use std::io::Write;
 
 /// Runs the program on this process's arguments.
 pub fn main() -> ! {
     let timeline = Timeline::start();
-    let jobserver = process::inherited_jobserver();
+    let jobserver = os::jobs::inherited_jobserver();
     crash::install_handlers();
     // LLVM recurses as deep as the program nests.
-    let linker = std::thread::Builder::new().stack_size(process::STACK_BYTES);
+    let linker = std::thread::Builder::new().stack_size(os::STACK_BYTES);
     let started = linker.spawn(move || {
         let status = run(&timeline, jobserver.as_ref()).unwrap_or_else(|error| {
             error.print();
@@ -69,24 +64,22 @@ fn run(timeline: &Timeline, jobserver: Option<&jobserver::Client>) -> Result<i32
         clap_complete::generate(shell, &mut Options::command(), "ptx-link", &mut text);
     } else if options.inspect.man {
         clap_mangen::Man::new(Options::command()).render(&mut text).map_err(|error| error.to_string())?;
+    } else if options.inspect.list_passes {
+        text = passes::list().into_bytes();
     } else if options.inspect.doctor {
-        let (findings, can_link) = doctor::examine(options);
+        let (findings, can_link) = driver::doctor::examine(options);
         (text, status) = (findings.into_bytes(), (!can_link).into());
     } else {
         driver::run(&line, timeline, jobserver)?;
         if options.speed.time {
             let _ = std::io::stderr().write_all(timeline.summary().as_bytes());
         }
-        #[cfg(target_os = "linux")]
-        if options.speed.may_use_other_cores() {
-            llvm::heir::leave_memory();
-        }
     }
     let _ = std::io::stdout().write_all(&text).and_then(|()| std::io::stdout().flush());
     Ok(status)
 }
 
-fn start_messages(options: &Inspect) {
+fn start_messages(options: &InspectOptions) {
     match options.color {
         clap::ColorChoice::Always => anstream::ColorChoice::Always.write_global(),
         clap::ColorChoice::Never => anstream::ColorChoice::Never.write_global(),

@@ -1,19 +1,19 @@
 //! The link, from objects to outputs.
 
-use crate::cache::Cache;
-use crate::codegen::{self, Compiled, Job, WarmUp};
+use crate::check::{self, Explainer};
+use crate::cli::options::{Cost, Emit};
 use crate::diagnostics::{Diagnostic, Error, Result};
+use crate::driver::cache::Cache;
 use crate::input::{ExportList, Object};
-use crate::ir::{fault::Fault, graph::Graph, names};
-use crate::legalize::{self, Structors};
-use crate::llvm::{Context, Machine, crash, process};
-use crate::optimize;
-use crate::options::{Cost, Emit};
+use crate::ir::graph::Graph;
+use crate::llvm::{Context, TargetMachine};
+use crate::os::{self, crash};
+use crate::passes::{PassContext, ProgramState, Runner};
 use crate::report::{self, Causes, Report};
 use crate::resolve::{self, Libraries, Linked, Sources};
 use crate::session::Session;
 use crate::target::{self, Parts, Target, Triple};
-use crate::validate::{self, Explainer};
+use crate::units::{self, CompiledUnit, Job};
 use std::mem::ManuallyDrop;
 
 pub struct Inputs<'a> {
@@ -34,14 +34,18 @@ pub struct Product {
 
 pub fn link(session: &Session, inputs: &Inputs, cache: Option<&Cache>) -> Result<Product> {
     let Session { options, timeline, .. } = *session;
+    let passes = Runner::new(session);
+    crash::during("reading its options", "", || session.llvm.start(session.backend, &passes.llvm_options()));
     // The process ends soon after the link, and frees this faster than LLVM would.
     let context = ManuallyDrop::new(Context::new(session.llvm));
 
-    let (target, machine, warm_up, mut linked) =
-        timeline.phase("resolve and link", || resolve(session, inputs, &context))?;
+    let (target, machine, mut linked) =
+        timeline.phase("resolve and link", || resolve(session, &passes, inputs, &context))?;
     let target = &*target;
     let wanted = target::outputs(target, &options.files.emit)?;
-    let (graph, faults) = timeline.phase("prepare", || prepare(session, &mut linked, target, &machine))?;
+    let graph = timeline
+        .phase("prepare", || prepare(session, &passes, &passes.context(target, &machine), &mut linked))?;
+    let ProgramState { objects, exports, faults, .. } = linked.state;
     let causes = Causes::of(&linked.module, &options.costs);
     let explainer = Explainer { graph: &graph, catalog: &linked.catalog, target };
     options.inspect.why_live.iter().for_each(|symbol| session.tell(&explainer.why_live(symbol)));
@@ -51,10 +55,10 @@ pub fn link(session: &Session, inputs: &Inputs, cache: Option<&Cache>) -> Result
     let has_failed = (!faults.is_empty() || !missing.is_empty()).into();
     let job = Job { session, target, cache, kinds: &kinds, inputs: &linked.summary, has_failed };
     let (units, more_faults) =
-        timeline.phase("compile", || codegen::run(&job, linked.module, &graph, &machine, warm_up))?;
+        timeline.phase("compile", || units::run(&job, linked.module, &graph, &machine))?;
     Error::check([explainer.faults([faults, more_faults].concat()), missing].concat())?;
 
-    let outputs = timeline.phase("join", || join(&job, &units, &linked.objects, &linked.exports))?;
+    let outputs = timeline.phase("join", || join(&job, &units, &objects, &exports))?;
     let warnings =
         context.take_warnings().into_iter().chain(units.iter().flat_map(|unit| unit.warnings.clone()));
     let mut product =
@@ -70,45 +74,35 @@ pub fn link(session: &Session, inputs: &Inputs, cache: Option<&Cache>) -> Result
 /// Chooses the GPU, and links what the roots need into one module.
 fn resolve<'c>(
     session: &'c Session,
+    passes: &'c Runner<'c>,
     inputs: &'c Inputs<'c>,
     context: &'c Context,
-) -> Result<(Box<dyn Target>, Machine, WarmUp, Linked<'c>)> {
+) -> Result<(Box<dyn Target>, TargetMachine, Linked<'c>)> {
     let Session { options, llvm, .. } = *session;
-    process::with_memory_limit(memory_for(inputs.objects), || {
+    os::with_memory_limit(memory_for(inputs.objects), || {
         let mut sources =
-            Sources::new(llvm, context, inputs.objects, inputs.triple, inputs.libraries, &options.code);
+            Sources::new(llvm, context, inputs.objects, inputs.triple, inputs.libraries, passes);
         let hints = sources.open_initial(inputs.export_list)?;
         let (target, machine) = target::select(llvm, inputs.triple, &options.code, &hints)?;
-        let warm_up = WarmUp::start(session, &*target);
-        let linked = resolve::link(sources, inputs.export_list, &*target, &machine)?;
-        session.save_temp("1-linked", &linked.module)?;
-        Ok((target, machine, warm_up, linked))
+        let linked = resolve::link(sources, inputs.export_list, &passes.context(&*target, &machine));
+        passes.save_input_dumps()?;
+        let linked = linked?;
+        session.save_temp("1-linked", || linked.module.to_text())?;
+        Ok((target, machine, linked))
     })
 }
 
-/// Does all that needs the whole program, and records its graph.
-fn prepare(
-    session: &Session,
-    linked: &mut Linked,
-    target: &dyn Target,
-    machine: &Machine,
-) -> Result<(Graph, Vec<Fault>)> {
-    let options = session.options;
-    let Linked { module, objects, exports, constructors, destructors, .. } = linked;
-    exports.extend(options.symbols.init_kernel.iter().chain(&options.symbols.fini_kernel).cloned());
-    crash::during("linking ", &linked.summary, || {
-        let structors = Structors { constructors, destructors };
-        let mut faults = legalize::program(module, &structors, objects, target, machine, options)?;
-        if objects.is_empty() && options.symbols.allow_undefined.is_empty() {
-            optimize::formatters::drop_uncalled(module);
-        }
-        optimize::program(module, machine, &options.code, linked.uses_device_library)?;
+/// Does all that needs the whole program, and returns its graph.
+fn prepare(session: &Session, passes: &Runner, context: &PassContext, linked: &mut Linked) -> Result<Graph> {
+    let Linked { module, state, summary, .. } = linked;
+    crash::during("linking ", summary, || {
+        passes.on_program(module, context, state)?;
         let mut graph = Graph::of(module);
-        faults.extend(validate::program(module, exports, target));
-        names::stabilize(module);
+        state.faults.extend(check::program(module, &state.exports, context.target));
+        passes.before_split(module)?;
         graph.take_names(module);
-        session.save_temp("2-prepared", module)?;
-        Ok((graph, faults))
+        session.save_temp("2-prepared", || module.to_text())?;
+        Ok(graph)
     })
 }
 
@@ -119,15 +113,15 @@ fn memory_for(objects: &[Object]) -> u64 {
 
 /// A cubin and a report are made from the target's default output, which then comes first.
 fn kinds_to_generate(session: &Session, target: &dyn Target, wanted: &[Emit]) -> Vec<Emit> {
-    let default =
-        Some(target.outputs()[0]).filter(|default| session.inspects_output() && !wanted.contains(default));
+    let default = Some(target.facts().outputs[0])
+        .filter(|default| session.inspects_output() && !wanted.contains(default));
     default.into_iter().chain(wanted.iter().copied().filter(|&kind| kind != Emit::Cubin)).collect()
 }
 
 /// Makes each kind of output from the units' parts of it.
 fn join(
     job: &Job,
-    units: &[Compiled],
+    units: &[CompiledUnit],
     objects: &[&Object],
     exports: &[String],
 ) -> Result<Vec<(Emit, Vec<u8>)>> {
@@ -141,7 +135,9 @@ fn join(
             (Emit::LlvmIr | Emit::LlvmBc, None) => Ok((kind, units.concat())),
             _ => Ok((
                 kind,
-                job.target.join(&Parts { units, objects, exports, options, toolchains, lld }, kind)?,
+                job.target
+                    .join(&Parts { units, objects, exports, options, toolchains, lld }, kind)
+                    .map_err(|error| error.note(format!("while joining the code from {}", job.inputs)))?,
             )),
         }
     });
@@ -152,7 +148,7 @@ fn join(
 fn measure(
     session: &Session,
     product: &mut Product,
-    units: &[Compiled],
+    units: &[CompiledUnit],
     causes: &Causes,
     explainer: &Explainer,
 ) -> Result<()> {

@@ -1,10 +1,11 @@
 //! What every stage of one link shares.
 
+use crate::cli::options::{Emit, Options};
 use crate::diagnostics::{Result, Timeline};
-use crate::llvm::{Backend, Llvm, Module, Toolchains};
-use crate::options::{Emit, Options};
-use crate::output::Writer;
+use crate::driver::output::Writer;
+use crate::llvm::{Backend, Llvm};
 use crate::target::Lld;
+use crate::toolchain::Toolchains;
 use std::io::{self, Write};
 
 pub struct Session<'a> {
@@ -37,7 +38,7 @@ impl Session<'_> {
     }
 
     /// Writes `OUTPUT.STAGE.ll`, if `--save-temps` asks for it.
-    pub fn save_temp(&self, stage: &str, module: &Module) -> Result<()> {
+    pub fn save_temp(&self, stage: &str, ir: impl FnOnce() -> String) -> Result<()> {
         if !self.options.inspect.save_temps {
             return Ok(());
         }
@@ -45,6 +46,6 @@ impl Session<'_> {
             self.options.files.output.as_deref().filter(|path| *path != "-" && !path.starts_with("/dev"));
         let mut path = output.map_or("ptx-link".as_ref(), |path| path.as_os_str()).to_owned();
         path.push(format!(".{stage}.ll"));
-        self.writer.write(&[(path.into(), module.to_text().into_bytes())])
+        self.writer.write(&[(path.into(), ir().into_bytes())])
     }
 }

@@ -1,7 +1,7 @@
 //! Rewrites other linkers' arguments as ptx-link's own, which include llvm-bitcode-linker's.
 
+use crate::os;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 
 /// Flags that only a GNU-style linker is given. Their effect is always on, or means nothing here.
 const GNU_IGNORED: &[&str] = &[
@@ -37,10 +37,10 @@ const GNU_IGNORED: &[&str] = &[
 const GNU_IGNORED_WITH_VALUE: &[&str] = &["flavor", "z", "m", "soname", "hash-style", "sysroot", "rpath"];
 
 /// A GNU flag takes one or two dashes, and its value after `=` or as the next argument.
-fn split_flag(argument: &OsStr) -> Option<(&str, Option<&OsStr>)> {
-    let bytes = argument.as_bytes().strip_prefix(b"-")?;
+fn split_flag(argument: &OsStr) -> Option<(&str, Option<OsString>)> {
+    let bytes = argument.as_encoded_bytes().strip_prefix(b"-")?;
     let mut parts = bytes.strip_prefix(b"-").unwrap_or(bytes).splitn(2, |&byte| byte == b'=');
-    Some((str::from_utf8(parts.next()?).ok()?, parts.next().map(OsStr::from_bytes)))
+    Some((str::from_utf8(parts.next()?).ok()?, parts.next().map(|value| os::name_from_bytes(value).into())))
 }
 
 fn is_gnu(arguments: &[OsString]) -> bool {
@@ -52,7 +52,7 @@ pub fn to_native(arguments: Vec<OsString>) -> Vec<OsString> {
     let arguments = if is_gnu(&arguments) { from_gnu(arguments) } else { arguments };
     // rust-ptx-linker is told what each input is; ptx-link goes by content.
     let from_ptx_linker = |argument: OsString| match split_flag(&argument) {
-        Some(("bitcode" | "rlib", input)) => input.map(OsStr::to_owned),
+        Some(("bitcode" | "rlib", input)) => input,
         _ => Some(argument),
     };
     arguments.into_iter().filter_map(from_ptx_linker).collect()
@@ -66,11 +66,13 @@ fn from_gnu(arguments: Vec<OsString>) -> Vec<OsString> {
     while let Some(argument) = arguments.next() {
         let Some((name, joined)) = split_flag(&argument) else {
             let is_value = native.last().is_some_and(|last| last == "-o" || last == "-L" || last == "-l");
-            native.extend((whole_archive && !is_value).then(|| "--all-of".into()));
+            if whole_archive && !is_value {
+                native.push("--all-of".into());
+            }
             native.push(argument);
             continue;
         };
-        let mut value = || joined.map(OsStr::to_owned).or_else(|| arguments.next()).unwrap_or_default();
+        let value = || joined.or_else(|| arguments.next()).unwrap_or_default();
         match name {
             "whole-archive" | "no-whole-archive" => whole_archive = name == "whole-archive",
             "s" | "S" | "strip-all" => native.push("--strip-debug".into()),

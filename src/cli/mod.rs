@@ -1,14 +1,15 @@
 //! Reads the command line, in any of the dialects that rustc and its linkers speak.
 
 mod dialects;
+pub mod options;
 mod response_file;
 
 pub use response_file::quote;
 
 use crate::diagnostics::Result;
-use crate::options::Options;
 use clap::parser::ValueSource;
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
+use options::Options;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -69,19 +70,18 @@ impl CommandLine {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use std::os::unix::ffi::OsStringExt;
 
     /// `--reproduce` writes the arguments out again, so they must come back the same.
     #[test]
     fn damaged_arguments_are_refused_or_can_be_repeated() {
-        let groups = ["Code", "Symbols"];
+        let groups = ["CodeOptions", "SymbolOptions"];
         let gnu = "-flavor gnu --version-script=F a.o -z now -plugin-opt=O3 -plugin-opt=mcpu=gfx90a -mllvm -x=1 \
             --whole-archive b.a -u k -o K --threads=2 -shared -O1";
         let native = "--export-symbol k --rlib b --bitcode=a -L D --target-cpu sm_70 --target-feature=+ptx80,+x \
             --ptx-version 8.1 -e asm,ptx -o K -Olto -Oz --debug --warn=spills --cache-size 9 -j2";
         let mut accepted = 0;
         for line in [gnu, native].iter().flat_map(|line| crate::fuzz::mutations(line.as_bytes())) {
-            let words = line.split(|&byte| byte == b' ').map(|word| OsString::from_vec(word.to_vec()));
+            let words = line.split(|&byte| byte == b' ').map(|word| crate::os::name_from_bytes(word).into());
             let Ok(Parsed::Run(first)) = parse(words) else { continue };
             let repeated = first.arguments_for(&groups).into_iter().chain(["input".into()]);
             let Ok(Parsed::Run(second)) = parse(repeated) else { panic!("{}", line.escape_ascii()) };

@@ -5,8 +5,8 @@
 
 use crate::diagnostics::{Diagnostic, Result};
 use crate::input::without_byte_order_mark;
+use crate::os;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 const MOST_NESTED: usize = 16;
@@ -31,11 +31,12 @@ pub fn expand(arguments: impl Iterator<Item = OsString>) -> Result<(Vec<OsString
 
 impl Expansion {
     fn add(&mut self, argument: OsString, depth: usize) -> Result<()> {
-        let Some(path) = argument.as_bytes().strip_prefix(b"@") else {
+        let Some(path) = argument.as_encoded_bytes().strip_prefix(b"@") else {
             self.arguments.push(argument);
             return Ok(());
         };
-        let path = Path::new(OsStr::from_bytes(path));
+        let path = os::name_from_bytes(path);
+        let path = Path::new(&path);
         let refuse = |why: &dyn std::fmt::Display| Diagnostic::io("read the response file", path, why);
         if depth == MOST_NESTED {
             return Err(refuse(&format!(
@@ -80,7 +81,7 @@ fn split(text: &[u8]) -> Vec<OsString> {
                 _ => argument.push(byte),
             }
         }
-        arguments.push(OsString::from_vec(argument));
+        arguments.push(os::name_from_bytes(&argument).into());
         rest = rest.trim_ascii_start();
     }
     arguments
@@ -95,8 +96,10 @@ fn opens_quote(before: &[u8], quote: u8, after: &[u8]) -> bool {
 /// Writes an argument as a line of a response file.
 pub fn quote(argument: &OsStr) -> Vec<u8> {
     let mut line = Vec::new();
-    for &byte in argument.as_bytes() {
-        line.extend((byte.is_ascii_whitespace() || b"\\\"'".contains(&byte)).then_some(b'\\'));
+    for &byte in argument.as_encoded_bytes() {
+        if byte.is_ascii_whitespace() || b"\\\"'".contains(&byte) {
+            line.push(b'\\');
+        }
         line.push(byte);
     }
     line.extend(if line.is_empty() { &b"''\n"[..] } else { b"\n" });
@@ -118,7 +121,7 @@ mod tests {
     fn any_argument_survives_quoting() {
         for bytes in fuzz::mutations(b"a \"b\" 'c'\\ \r\n\t=-") {
             split(&bytes);
-            let argument = OsString::from_vec(bytes);
+            let argument = os::name_from_bytes(&bytes).into_owned();
             assert_eq!(split(&quote(&argument).repeat(2)), [argument.clone(), argument]);
         }
     }

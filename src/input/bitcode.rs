@@ -2,6 +2,7 @@
 
 const MAGIC: &[u8] = b"BC\xc0\xde";
 const WRAPPER_MAGIC: &[u8] = b"\xde\xc0\x17\x0b";
+const ENTER_SUBBLOCK: u64 = 1;
 const IDENTIFICATION_BLOCK: u64 = 13;
 const MODULE_BLOCK: u64 = 8;
 const PRODUCER_RECORD: u64 = 1;
@@ -27,7 +28,9 @@ pub fn identify(mut bytes: &[u8]) -> Option<Header<'_>> {
     let mut header = Header { bytes: &bytes[..bytes.len() & !3], llvm_version: None, triple: None };
     let mut stream = Bits { bytes: bytes.strip_prefix(MAGIC)?, position: 0 };
     loop {
-        (stream.fixed(2)? == 1).then_some(())?;
+        if stream.fixed(2)? != ENTER_SUBBLOCK {
+            return None;
+        }
         match stream.enter_block()? {
             (IDENTIFICATION_BLOCK, block) => {
                 header.llvm_version = block.find(PRODUCER_RECORD)?.and_then(|text| major_version(&text))
@@ -64,7 +67,9 @@ enum Encoding {
 
 impl<'a> Bits<'a> {
     fn fixed(&mut self, width: u64) -> Option<u64> {
-        (width <= 64).then_some(())?;
+        if width > 64 {
+            return None;
+        }
         (0..width).try_fold(0, |value, place| {
             let bit = self.bytes.get(self.position / 8)? >> (self.position % 8) & 1;
             self.position += 1;
@@ -143,7 +148,7 @@ impl Block<'_> {
         loop {
             let encodings = match self.bits.fixed(self.code_width)? {
                 0 => return Some(None),
-                1 => {
+                ENTER_SUBBLOCK => {
                     self.bits.enter_block()?;
                     continue;
                 }

@@ -56,9 +56,9 @@ pub struct Symbol<'a> {
 }
 
 /// One kernel's record in the metadata.
-pub struct Kernel(Value);
+pub struct KernelMetadata(Value);
 
-impl Kernel {
+impl KernelMetadata {
     pub fn name(&self) -> &str {
         self.0[".name"].as_str().unwrap_or_default()
     }
@@ -72,18 +72,18 @@ impl Kernel {
     }
 }
 
-pub struct Compiled<'a> {
+pub struct ElfObject<'a> {
     pub is_relocatable: bool,
     pub symbols: Vec<Symbol<'a>>,
     pub dynamic_symbols: Vec<&'a str>,
     pub sections: Vec<&'a str>,
-    pub kernels: Vec<Kernel>,
+    pub kernels: Vec<KernelMetadata>,
     /// Such as `gfx90a:xnack+`.
     pub cpu: Option<String>,
     pub code_object_version: u64,
 }
 
-impl<'a> Compiled<'a> {
+impl<'a> ElfObject<'a> {
     pub fn read(bytes: &'a [u8]) -> Result<Self, String> {
         let elf = Elf::parse(bytes).map_err(|error| error.to_string())?;
         let stored = elf.section_headers.iter().filter(|section| section.sh_type != SHT_NOBITS);
@@ -131,13 +131,14 @@ impl<'a> Compiled<'a> {
         for note in elf.iter_note_sections(bytes, None).into_iter().flatten() {
             let note = note.map_err(|error| error.to_string())?;
             if note.n_type == METADATA_NOTE {
-                let metadata = rmpv::decode::read_value(&mut { note.desc })
+                let mut bytes = note.desc;
+                let metadata = rmpv::decode::read_value(&mut bytes)
                     .map_err(|error| format!("its metadata is malformed: {error}"))?;
                 let target = metadata["amdhsa.target"].as_str().and_then(|target| target.split_once("--"));
                 object.cpu = target.map(|(_, cpu)| cpu.to_owned());
-                object
-                    .kernels
-                    .extend(metadata["amdhsa.kernels"].as_array().into_iter().flatten().cloned().map(Kernel));
+                object.kernels.extend(
+                    metadata["amdhsa.kernels"].as_array().into_iter().flatten().cloned().map(KernelMetadata),
+                );
             }
         }
         Ok(object)

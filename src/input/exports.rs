@@ -1,8 +1,8 @@
 //! The export list: `--export-symbol`, and the `global:` parts of GNU version scripts.
 
 use super::{Contents, without_byte_order_mark};
+use crate::cli::options::SymbolOptions;
 use crate::diagnostics::{Diagnostic, Result};
-use crate::options::Symbols;
 use wildmatch::WildMatch;
 
 #[derive(Debug, Default)]
@@ -16,7 +16,7 @@ pub struct ExportList {
 
 impl ExportList {
     /// `None` if the options give no list.
-    pub fn read(options: &Symbols) -> Result<Option<Self>> {
+    pub fn read(options: &SymbolOptions) -> Result<Option<Self>> {
         let mut list = Self { names: options.export_symbol.clone(), ..Self::default() };
         for path in &options.version_script {
             let contents = Contents::open(path)?;
@@ -110,7 +110,9 @@ fn tokens(mut text: &str) -> std::result::Result<Vec<&str>, String> {
         };
         let token;
         (token, text) = text.split_at(length);
-        tokens.extend((!token.starts_with('#') && !token.starts_with("/*")).then_some(token));
+        if !token.starts_with('#') && !token.starts_with("/*") {
+            tokens.push(token);
+        }
     }
 }
 

@@ -1,13 +1,12 @@
 //! Finds and opens the files that the command line names.
 
 use super::archive;
+use crate::cli::options;
 use crate::diagnostics::{Diagnostic, Error, Result};
-use crate::llvm::process::map_file;
-use crate::{host, options};
+use crate::os;
 use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
 use std::io::Read;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 /// Smaller files are read, which is quicker than mapping them.
@@ -31,18 +30,26 @@ impl std::ops::Deref for Contents {
 }
 
 impl Contents {
+    fn read(stream: impl Read, expected_bytes: u64) -> std::io::Result<Self> {
+        let mut bytes = Vec::with_capacity(expected_bytes as usize);
+        if stream.take(LONGEST_STREAM).read_to_end(&mut bytes)? as u64 == LONGEST_STREAM {
+            return Err(std::io::Error::other("a pipe or device may give at most 2 GiB"));
+        }
+        Ok(Self::Read(bytes))
+    }
+
+    /// `-` is standard input.
     pub fn open(path: &Path) -> std::result::Result<Self, Diagnostic> {
         let open = || {
+            if path == "-" {
+                return Self::read(std::io::stdin(), 0);
+            }
             let file = std::fs::File::open(path)?;
             let metadata = file.metadata()?;
             if metadata.is_file() && metadata.len() >= SMALLEST_MAPPED {
-                return map_file(&file).map(Self::Mapped);
+                return os::map_file(&file).map(Self::Mapped);
             }
-            let mut bytes = Vec::with_capacity(metadata.len() as usize);
-            if file.take(LONGEST_STREAM).read_to_end(&mut bytes)? as u64 == LONGEST_STREAM {
-                return Err(std::io::Error::other("a pipe or device may give at most 2 GiB"));
-            }
-            Ok(Self::Read(bytes))
+            Self::read(file, metadata.len())
         };
         open().map_err(|error| Diagnostic::io("read", path, error))
     }
@@ -57,24 +64,22 @@ pub struct File {
     pub thin_members: Vec<(PathBuf, Contents)>,
 }
 
-pub struct Files {
+pub struct InputFiles {
     pub inputs: Vec<File>,
 }
 
-impl Files {
-    pub fn open(options: &options::Files) -> Result<Self> {
+impl InputFiles {
+    pub fn open(options: &options::FileOptions) -> Result<Self> {
         let whole = options.all_of.iter().map(|path| (Ok(path.clone()), true));
-        let named = options
-            .inputs
-            .iter()
-            .map(|path| Ok(if path == "-" { "/dev/stdin".into() } else { path.clone() }));
+        let named = options.inputs.iter().map(|path| {
+            Ok(os::STANDARD_INPUT.filter(|_| path == "-").map_or_else(|| path.clone(), PathBuf::from))
+        });
         let searched = options.libraries.iter().map(|name| find_library(name, &options.library_paths));
         let mut seen = rustc_hash::FxHashSet::default();
         let (mut inputs, mut problems) = (Vec::new(), Vec::new());
         for (path, whole) in whole.chain(named.chain(searched).map(|path| (path, false))) {
             // A file given twice is linked once.
-            if path.as_deref().ok().and_then(host::file_identity).is_none_or(|identity| seen.insert(identity))
-            {
+            if path.as_deref().ok().and_then(os::file_identity).is_none_or(|identity| seen.insert(identity)) {
                 match path.and_then(|path| File::open(path, whole)) {
                     Ok(file) => inputs.push(file),
                     Err(problem) => problems.push(problem),
@@ -110,7 +115,7 @@ impl File {
         let mut thin_members = Vec::new();
         if archive::is_thin(&contents) {
             for member in archive::members(&contents).unwrap_or_default() {
-                let member = path.with_file_name(OsStr::from_bytes(member.name));
+                let member = path.with_file_name(os::name_from_bytes(member.name));
                 let bytes = Contents::open(&member)
                     .map_err(|problem| problem.note(format!("it is a member of {}", path.display())))?;
                 thin_members.push((member, bytes));
@@ -122,8 +127,8 @@ impl File {
 
 /// `-l NAME`, or `-l :FILE` for an exact file name.
 fn find_library(name: &OsStr, directories: &[PathBuf]) -> std::result::Result<PathBuf, Diagnostic> {
-    let files: Vec<OsString> = match name.as_bytes().strip_prefix(b":") {
-        Some(file) => vec![OsStr::from_bytes(file).into()],
+    let files: Vec<OsString> = match name.as_encoded_bytes().strip_prefix(b":") {
+        Some(file) => vec![os::name_from_bytes(file).into()],
         None => [("lib", ".a"), ("lib", ".rlib"), ("lib", ".bc"), ("", ".bc")]
             .map(|(prefix, suffix)| [prefix.as_ref(), name, suffix.as_ref()].join(OsStr::new("")))
             .into(),

@@ -7,7 +7,7 @@ mod exports;
 mod files;
 
 pub use exports::ExportList;
-pub use files::{Contents, Files};
+pub use files::{Contents, InputFiles};
 
 use crate::diagnostics::{Diagnostic, Result};
 use files::File;
@@ -99,7 +99,7 @@ impl<'a> Object<'a> {
 }
 
 /// The objects in the files, in order.
-pub fn objects(files: &Files) -> Result<Vec<Object<'_>>> {
+pub fn objects(files: &InputFiles) -> Result<Vec<Object<'_>>> {
     let mut objects = Vec::new();
     for file in &files.inputs {
         if archive::has_magic(&file.contents) {

@@ -3,10 +3,14 @@
 pub mod fault;
 pub mod graph;
 pub mod kernel;
+pub mod lanes;
+pub mod math_names;
 pub mod names;
+pub mod pointer_uses;
+pub mod walk;
 pub mod wrapper;
 
-use crate::llvm::{Builder, Call, Function, Global, Instruction, Linkage, Module, References, Type, Value};
+use crate::llvm::{Builder, Call, Function, Global, Instruction, Module, Opcode, References, Type, Value};
 use rustc_hash::FxHashSet;
 
 /// Address spaces. Both vendors number these alike.
@@ -15,6 +19,8 @@ pub mod space {
     pub const GLOBAL: u32 = 1;
     pub const SHARED: u32 = 3;
     pub const CONSTANT: u32 = 4;
+    /// The stack: "local" to NVIDIA, and "private" to AMD.
+    pub const STACK: u32 = 5;
 }
 
 pub fn instructions<'m>(module: &'m Module) -> impl Iterator<Item = Instruction<'m>> {
@@ -23,14 +29,10 @@ pub fn instructions<'m>(module: &'m Module) -> impl Iterator<Item = Instruction<
 
 /// `starts`, and all that they lead to through the references that `follow` chooses.
 pub fn reach<'m>(
-    mut starts: Vec<Global<'m>>,
+    starts: Vec<Global<'m>>,
     follow: impl Fn(References<'m>) -> Vec<Global<'m>>,
 ) -> FxHashSet<Global<'m>> {
-    let mut seen: FxHashSet<_> = starts.iter().copied().collect();
-    while let Some(global) = starts.pop() {
-        starts.extend(follow(global.references()).into_iter().filter(|&next| seen.insert(next)));
-    }
-    seen
+    walk::reachable(starts, |global| follow(global.references())).collect()
 }
 
 /// Whether it copies, moves or fills memory. Its first operand is then what it writes.
@@ -41,25 +43,15 @@ pub fn is_memory_intrinsic(call: Call<'_>) -> bool {
     })
 }
 
-/// A generic pointer to a new stack slot of `function`.
-pub fn stack_slot<'m>(module: &'m Module, function: Function<'m>, content: Type<'m>) -> Value<'m> {
+/// A generic pointer to a new `alloca` in the entry block of `function`.
+pub fn entry_alloca<'m>(module: &'m Module, function: Function<'m>, content: Type<'m>) -> Value<'m> {
     let builder = Builder::before(module, function.instructions().next().expect("a body is not empty"));
     let slot = builder.alloca(content);
     slot.set_alignment(16);
     builder.pointer_cast(*slot, module.context().pointer_type(space::GENERIC))
 }
 
-/// Links in those of `text`'s functions that the module declares, and makes them private to it.
-pub fn supply(module: &mut Module, text: &str) -> Result<(), String> {
-    let context = module.context();
-    let library = context.read_text(text.as_bytes(), "ptx-link's runtime")?;
-    library.set_target(&module.triple(), &module.layout().ok_or("the module has no data layout")?);
-    for function in library.definitions() {
-        function.set_linkage(Linkage::LinkOnceOdr);
-    }
-    module.link(library)?;
-    for function in module.definitions().filter(|function| function.linkage() == Linkage::LinkOnceOdr) {
-        function.set_linkage(Linkage::Internal);
-    }
-    Ok(())
+pub fn is_dynamic_alloca(slot: Instruction<'_>) -> bool {
+    slot.opcode() == Opcode::Alloca
+        && (!slot.operand(0).is_constant() || Some(slot.block()) != slot.function().entry_block())
 }

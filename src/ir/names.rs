@@ -16,11 +16,11 @@ pub fn stabilize(module: &Module) {
     let mut counts = FxHashMap::<&str, usize>::default();
     for (global, stem) in private.iter().zip(&stems) {
         let count = counts.entry(stem).or_default();
-        let names = (*count..).map(|number| {
+        let mut names = (*count..).map(|number| {
             (number, if number == 0 { stem.clone() } else { format!("{stem}{COUNTER}{number}") })
         });
         let (number, name) =
-            { names }.find(|(_, name)| module.global(name).is_none()).expect("numbers do not run out");
+            names.find(|(_, name)| module.global(name).is_none()).expect("numbers do not run out");
         *count = number + 1;
         global.set_name(&name);
     }
@@ -56,7 +56,7 @@ fn sample(constant: Value<'_>, depth: u32, hash: &mut Xxh3) {
     } else if let Some(number) = constant.as_integer() {
         hash.update(&number.to_le_bytes());
     } else if depth > 0 {
-        let pointee = constant.base_pointer().as_variable().and_then(|variable| variable.initializer());
+        let pointee = constant.underlying_object().as_variable().and_then(|variable| variable.initializer());
         pointee.into_iter().chain(constant.elements().take(8)).for_each(|part| sample(part, depth - 1, hash));
     }
 }
@@ -78,4 +78,11 @@ pub fn spellable(name: &str) -> String {
     let is_hidden =
         ["param", "retval", "func_retval"].contains(&name.trim_end_matches(|c: char| c.is_ascii_digit()));
     if is_identifier(&name) && !is_hidden { name } else { format!("_n{name}") }
+}
+
+/// Renames the private symbol that has this name, if there is one.
+pub fn vacate(module: &Module, name: &str) {
+    if let Some(private) = module.global(name) {
+        private.set_name(&format!("{name}.private"));
+    }
 }

@@ -26,7 +26,7 @@ pub fn look_alike<'m>(module: &'m Module, model: Function<'m>, signature: Type<'
     function.set_linkage(model.linkage());
     function.set_visibility(model.visibility());
     function.copy_attributes(Position::Function, model);
-    if signature.result() == model.content_type().result() {
+    if signature.result() == model.value_type().result() {
         function.copy_attributes(Position::Result, model);
     }
     for (index, (new, old)) in (0..).zip(function.parameters().zip(model.parameters())) {
@@ -40,7 +40,7 @@ pub fn look_alike<'m>(module: &'m Module, model: Function<'m>, signature: Type<'
 
 /// Moves a function's code to a new device function, and leaves it empty.
 pub fn take_body<'m>(module: &'m Module, kernel: Function<'m>) -> Function<'m> {
-    let body = look_alike(module, kernel, kernel.content_type());
+    let body = look_alike(module, kernel, kernel.value_type());
     body.set_name(&format!("{}_body", kernel.name()));
     body.set_calling_convention(CallingConvention::C);
     body.set_linkage(Linkage::Internal);
@@ -61,15 +61,15 @@ pub fn pass_by_reference(call: Call<'_>) {
 pub fn forward<'m>(module: &'m Module, wrapper: Function<'m>, callee: Function<'m>) {
     let builder = Builder::in_new_block(module, wrapper);
     let converted =
-        |value: Value<'m>, to| if value.ty() == to { value } else { builder.resize(value, to, false) };
+        |value: Value<'m>, to| if value.ty() == to { value } else { builder.int_cast(value, to, false) };
     let arguments =
         wrapper.parameters().zip(callee.parameters()).map(|(given, wanted)| converted(given, wanted.ty()));
-    let call = builder.call(callee, callee.content_type().result(), &arguments.collect::<Vec<_>>());
+    let call = builder.call(callee, callee.value_type().result(), &arguments.collect::<Vec<_>>());
     for index in 0..callee.parameter_count() {
         call.copy_attributes(Position::Parameter(index), callee);
     }
     call.add_attribute(Position::Function, module.context().attribute("alwaysinline", 0));
     module.describe_wrapper(call, callee);
-    let result = converted(**call, wrapper.content_type().result());
-    builder.finish(Some(result));
+    let result = converted(**call, wrapper.value_type().result());
+    builder.ret(Some(result));
 }

@@ -111,7 +111,7 @@ pub trait Attributed<'m>: Copy {
     }
 
     /// The type of a parameter that is passed as a pointer to a copy.
-    fn by_value(self, index: u32) -> Option<Type<'m>> {
+    fn byval_type(self, index: u32) -> Option<Type<'m>> {
         self.attribute(Position::Parameter(index), "byval")?.ty()
     }
 

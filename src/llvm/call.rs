@@ -1,5 +1,6 @@
 //! Calls into LLVM. Every signature comes from llvm-sys, whether LLVM is loaded or linked.
 
+use std::cell::Cell;
 use std::ffi::{CStr, CString, c_char};
 
 /// All of llvm-sys under one name. The loaded flavour is LLVM 19's API, which is the baseline.
@@ -51,9 +52,43 @@ macro_rules! llvm {
     ($name:ident($argument:expr) as u32) => {
         $crate::llvm::call::returning_integer(function!($name($argument)))($argument)
     };
-    ($name:ident($($argument:expr),* $(,)?)) => {
+    ($name:ident($($argument:expr),* $(,)?)) => {{
+        if const { $crate::llvm::call::may_edit(stringify!($name)) } {
+            $crate::llvm::call::count_edit();
+        }
         function!($name($($argument),*))($($argument),*)
-    };
+    }};
+}
+
+thread_local! {
+    static EDITS: Cell<u64> = const { Cell::new(0) };
+}
+
+/// How many calls this thread has made that may have changed IR. If it is the same after a pass,
+/// that pass changed nothing.
+pub fn edit_count() -> u64 {
+    EDITS.get()
+}
+
+pub fn count_edit() {
+    EDITS.set(EDITS.get() + 1);
+}
+
+/// Whether the C function of this name may change IR. Its verb, after `LLVM`, tells.
+pub const fn may_edit(name: &str) -> bool {
+    matches!(
+        name.as_bytes().split_at("LLVM".len()).1,
+        [b'A', b'd', b'd', ..] // Add
+            | [b'A', b'l' | b'p', ..] // AliasSet, Append
+            | [b'B', b'u', ..] // Build
+            | [b'D', b'e', ..] // Delete
+            | [b'G', b'l', b'o', b'b', b'a', b'l', b'S' | b'E', ..] // GlobalSet, GlobalErase
+            | [b'I', b'n', b's', ..] // Insert, Instruction
+            | [b'L' | b'R', ..] // Link, Remove, Replace, Run
+            | [b'M', b'o', b'v', ..] // Move
+            | [b'S', b'e', ..] // Set
+            | [b'S', b't', b'r', b'i', ..] // Strip
+    )
 }
 
 /// # Safety
@@ -168,6 +203,7 @@ macro_rules! mirrored_enum {
     ($(#[$doc:meta])* $name:ident: $raw:ident { $($variant:ident = $value:ident),* $(,)? } $(else $other:ident)?) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[allow(dead_code, clippy::upper_case_acronyms)]
         pub enum $name { $($variant,)* $($other)? }
 
         impl IntoRaw<sys::$raw> for $name {
@@ -201,7 +237,7 @@ macro_rules! mirrored_enum {
     };
 }
 
-/// Walks one of LLVM's linked lists. The current item may be erased along the way.
+/// Walks one of LLVM's linked lists. The current item may be erased along the way, but not the next.
 pub fn list<Item: Copy>(
     first: Option<Item>,
     next: impl Fn(Item) -> Option<Item>,

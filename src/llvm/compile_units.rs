@@ -24,10 +24,9 @@ impl Module<'_> {
                 .filter(|unit| units.contains(unit))
                 .map(Value::raw)
         };
-        let kernels_first =
+        let mut kernels_first =
             self.definitions().filter(|function| function.is_kernel()).chain(self.definitions());
-        let Some(home) = { kernels_first }.find_map(|function| unit_of(*self.scopes(function).first()?))
-        else {
+        let Some(home) = kernels_first.find_map(|function| unit_of(*self.scopes(function).first()?)) else {
             return;
         };
         let mut seen = FxHashSet::default();

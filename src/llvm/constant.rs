@@ -1,12 +1,12 @@
 //! Making and reading constants.
 
 use super::call::{FromRaw, IntoRaw, array, counted_text};
-use super::{Context, Global, Opcode, Type, Value};
+use super::{Global, Module, Opcode, Type, Value};
 
 impl<'m> Type<'m> {
     methods! {
         pub fn zero() -> Value<'m> = LLVMConstNull;
-        pub fn undefined() -> Value<'m> = LLVMGetUndef;
+        pub fn undef() -> Value<'m> = LLVMGetUndef;
         pub fn poison() -> Value<'m> = LLVMGetPoison;
     }
 
@@ -15,29 +15,36 @@ impl<'m> Type<'m> {
         // SAFETY: the type is an integer.
         unsafe { Value::wrap(llvm!(LLVMConstInt(self.raw(), value, 0))) }
     }
-
-    /// An array with elements of this type.
-    pub fn constant_array(self, elements: &[Value<'m>]) -> Value<'m> {
-        assert!(elements.iter().all(|element| element.is_constant() && element.ty() == self));
-        let (start, count) = array(elements);
-        // SAFETY: the elements are constants of this type.
-        unsafe { Value::wrap(llvm!(LLVMConstArray2(self.raw(), start, count.into()))) }
-    }
 }
 
-impl Context {
+impl Module<'_> {
     pub fn constant_bytes(&self, bytes: &[u8]) -> Value<'_> {
         // SAFETY: LLVM copies the bytes.
         unsafe {
-            Value::wrap(llvm!(LLVMConstStringInContext2(self.raw(), bytes.as_ptr().cast(), bytes.len(), 1)))
+            Value::wrap(llvm!(LLVMConstStringInContext2(
+                self.context.raw(),
+                bytes.as_ptr().cast(),
+                bytes.len(),
+                1
+            )))
         }
+    }
+
+    /// An array with elements of type `ty`.
+    pub fn constant_array<'m>(&'m self, ty: Type<'m>, elements: &[Value<'m>]) -> Value<'m> {
+        assert!(elements.iter().all(|element| element.is_constant() && element.ty() == ty));
+        let (start, count) = array(elements);
+        // SAFETY: the elements are constants of this type.
+        unsafe { Value::wrap(llvm!(LLVMConstArray2(ty.raw(), start, count.into()))) }
     }
 
     pub fn constant_struct<'m>(&'m self, fields: &[Value<'m>], packed: bool) -> Value<'m> {
         assert!(fields.iter().all(|field| field.is_constant()));
         let (start, count) = array(fields);
         // SAFETY: the fields are constants.
-        unsafe { Value::wrap(llvm!(LLVMConstStructInContext(self.raw(), start, count, packed.into()))) }
+        unsafe {
+            Value::wrap(llvm!(LLVMConstStructInContext(self.context.raw(), start, count, packed.into())))
+        }
     }
 }
 
@@ -86,18 +93,18 @@ impl<'m> Value<'m> {
     }
 
     /// The pointer that this one is a cast of, or itself.
-    pub fn without_casts(mut self) -> Self {
-        while self.operation() == Opcode::AddressSpaceCast {
+    pub fn strip_pointer_casts(mut self) -> Self {
+        while self.operation() == Opcode::AddrSpaceCast {
             self = self.operand(0);
         }
         self
     }
 
     /// The pointer that this one is computed from by casts and offsets.
-    pub fn base_pointer(mut self) -> Self {
+    pub fn underlying_object(mut self) -> Self {
         // Unreachable code may compute a pointer from itself.
         for _ in 0..64 {
-            if !matches!(self.operation(), Opcode::AddressSpaceCast | Opcode::ElementPointer) {
+            if !matches!(self.operation(), Opcode::AddrSpaceCast | Opcode::GetElementPtr) {
                 break;
             }
             self = self.operand(0);
@@ -107,8 +114,8 @@ impl<'m> Value<'m> {
 
     /// The global that a constant pointer points into, behind any aliases.
     pub fn base_object(self) -> Option<Global<'m>> {
-        let targets = std::iter::successors(Some(self.base_pointer()), |pointer| {
-            pointer.is_alias().then(|| pointer.operand(0).base_pointer())
+        let targets = std::iter::successors(Some(self.underlying_object()), |pointer| {
+            pointer.is_alias().then(|| pointer.operand(0).underlying_object())
         });
         targets.take(64).last()?.as_global()
     }

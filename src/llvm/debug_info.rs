@@ -92,15 +92,39 @@ impl Module<'_> {
         }
     }
 
-    pub fn take_origin(&self, global: Global<'_>) -> Option<usize> {
-        let kind = self.metadata_kind(ORIGIN_TAG);
-        let node = *global.attachments(kind).first()?;
-        // SAFETY: it is a function or a variable, and the context owns the node.
-        let node = unsafe {
-            llvm!(LLVMGlobalEraseMetadata(global.raw(), kind));
-            Value::wrap(llvm!(LLVMMetadataAsValue(self.context.raw(), node)))
-        };
+    pub fn origin(&self, global: Global<'_>) -> Option<usize> {
+        let node = *global.attachments(self.metadata_kind(ORIGIN_TAG)).first()?;
+        // SAFETY: the context owns the node.
+        let node = unsafe { Value::wrap(llvm!(LLVMMetadataAsValue(self.context.raw(), node))) };
         Some((*node.metadata_operands().first()?)?.as_integer()? as usize)
+    }
+
+    pub fn remove_origins(&self) {
+        let kind = self.metadata_kind(ORIGIN_TAG);
+        for global in self.globals().filter(|global| !global.is_alias()) {
+            // SAFETY: it is a function or a variable.
+            unsafe { llvm!(LLVMGlobalEraseMetadata(global.raw(), kind)) };
+        }
+    }
+
+    /// A loop ID for [`Self::set_loop_id`] that has one property, such as `llvm.loop.unroll.disable`.
+    pub fn loop_id(&self, property: &str) -> Value<'_> {
+        let context = self.context.raw();
+        // SAFETY: each array has the stated length. The temporary node is freed by its replacement.
+        unsafe {
+            let mut name = llvm!(LLVMMDStringInContext2(context, property.as_ptr().cast(), property.len()));
+            let itself = llvm!(LLVMTemporaryMDNode(context, null_mut(), 0));
+            let mut operands = [itself, llvm!(LLVMMDNodeInContext2(context, &mut name, 1))];
+            let node = llvm!(LLVMMDNodeInContext2(context, operands.as_mut_ptr(), 2));
+            llvm!(LLVMMetadataReplaceAllUsesWith(itself, node));
+            Value::wrap(llvm!(LLVMMetadataAsValue(context, node)))
+        }
+    }
+
+    pub fn set_loop_id<'m>(&'m self, branch: Instruction<'m>, id: Value<'m>) {
+        assert!(!id.metadata_operands().is_empty());
+        // SAFETY: `id` is a node.
+        unsafe { llvm!(LLVMSetMetadata(branch.raw(), self.metadata_kind("llvm.loop"), id.raw())) }
     }
 
     /// Describes a wrapper as if it stood where its callee does, so that inlining keeps the

@@ -72,7 +72,7 @@ impl<'m> Global<'m> {
     methods! {
         pub fn is_declaration() -> bool = LLVMIsDeclaration;
         /// A function's signature, or what a variable holds.
-        pub fn content_type() -> Type<'m> = LLVMGlobalGetValueType;
+        pub fn value_type() -> Type<'m> = LLVMGlobalGetValueType;
         pub fn set_linkage(linkage: Linkage) = LLVMSetLinkage;
         pub fn set_visibility(visibility: Visibility) = LLVMSetVisibility;
         fn unchecked_comdat() -> Option<Comdat<'m>> = LLVMGetComdat;
@@ -101,7 +101,7 @@ impl<'m> Global<'m> {
     }
 
     /// Whether the program never depends on its address.
-    pub fn has_unnamed_address(self) -> bool {
+    pub fn has_unnamed_addr(self) -> bool {
         // SAFETY: it is a global.
         unsafe {
             llvm!(LLVMGetUnnamedAddress(self.raw()) as u32)
@@ -136,37 +136,6 @@ impl<'m> Global<'m> {
         }
     }
 
-    pub fn set_aliasee(self, target: Value<'m>) {
-        assert!(self.is_alias() && target.is_constant());
-        // SAFETY: just checked.
-        unsafe { llvm!(LLVMAliasSetAliasee(self.raw(), target.raw())) }
-    }
-
-    /// Frees it. Constants that still refer to it must be unused.
-    pub fn erase(self) {
-        self.replace_uses(self.ty().poison());
-        // SAFETY: it has no uses, and each call gets its own kind. The C API cannot free an alias,
-        // so that is left for dead-code removal.
-        unsafe {
-            if self.as_function().is_some() {
-                llvm!(LLVMDeleteFunction(self.raw()));
-            } else if self.as_variable().is_some() {
-                llvm!(LLVMDeleteGlobal(self.raw()));
-            } else {
-                self.set_name("");
-                self.set_linkage(Linkage::Private);
-            }
-        }
-    }
-
-    /// Gives its name and uses to `successor`, and frees it.
-    pub fn replace_with(self, successor: Self) {
-        let name = self.name();
-        self.replace_uses(successor.in_space_of(self.ty()));
-        self.erase();
-        successor.set_name(&name);
-    }
-
     pub fn references(self) -> References<'m> {
         let mut references = References::default();
         let mut constants: Vec<Value> = self.operands().collect();
@@ -180,7 +149,9 @@ impl<'m> Global<'m> {
                     None if callee.is_inline_assembly() => {}
                     None => {
                         references.calls_indirectly = true;
-                        constants.extend(callee.is_constant().then_some(callee));
+                        if callee.is_constant() {
+                            constants.push(callee);
+                        }
                     }
                 }
             }
@@ -218,6 +189,12 @@ impl<'m> Function<'m> {
         fn convention_number() -> u32 = LLVMGetFunctionCallConv;
         fn set_convention_number(number: u32) = LLVMSetFunctionCallConv;
         fn intrinsic_id() -> u32 = LLVMGetIntrinsicID;
+    }
+
+    pub fn is_valid(self) -> bool {
+        let action = sys::LLVMVerifierFailureAction::LLVMReturnStatusAction;
+        // SAFETY: it is a function with a body.
+        self.is_declaration() || unsafe { llvm!(LLVMVerifyFunction(self.raw(), action)) } == 0
     }
 
     pub fn calling_convention(self) -> CallingConvention {
@@ -268,7 +245,7 @@ impl<'m> Function<'m> {
             .zip(other.parameters())
             .filter(|(old, new)| old.is_used() || old.ty() == new.ty())
         {
-            old.replace_uses(new);
+            old.replace_all_uses_with(new);
         }
         self.move_debug_info_to(*other);
     }
@@ -278,8 +255,8 @@ impl<'m> Variable<'m> {
     methods! {
         pub(super) fn next() -> Option<Variable<'m>> = LLVMGetNextGlobal;
         pub fn initializer() -> Option<Value<'m>> = LLVMGetInitializer;
-        pub fn is_read_only() -> bool = LLVMIsGlobalConstant;
-        pub fn set_read_only(read_only: bool) = LLVMSetGlobalConstant;
+        pub fn is_global_constant() -> bool = LLVMIsGlobalConstant;
+        pub fn set_global_constant(read_only: bool) = LLVMSetGlobalConstant;
         pub fn is_thread_local() -> bool = LLVMIsThreadLocal;
         pub fn is_externally_initialized() -> bool = LLVMIsExternallyInitialized;
         pub fn set_externally_initialized(external: bool) = LLVMSetExternallyInitialized;
@@ -290,22 +267,22 @@ impl<'m> Variable<'m> {
 
     /// `None` makes it a declaration.
     pub fn set_initializer(self, value: Option<Value<'m>>) {
-        assert!(value.is_none_or(|value| value.is_constant() && value.ty() == self.content_type()));
+        assert!(value.is_none_or(|value| value.is_constant() && value.ty() == self.value_type()));
         // SAFETY: just checked.
         unsafe { llvm!(LLVMSetInitializer(self.raw(), value.map_or(null_mut(), Value::raw))) }
     }
 
     /// An unnamed variable like this one, last in the module, that holds `content` in `space`.
     pub fn remade(self, module: &'m Module, content: Option<Value<'m>>, space: u32) -> Self {
-        let copy = module.add_variable("", content.map_or(self.content_type(), Value::ty), space);
+        let copy = module.add_variable("", content.map_or(self.value_type(), Value::ty), space);
         copy.set_initializer(content);
         copy.set_linkage(self.linkage());
         copy.set_visibility(self.visibility());
         copy.set_section(&self.section());
-        copy.set_read_only(self.is_read_only());
+        copy.set_global_constant(self.is_global_constant());
         copy.set_externally_initialized(self.is_externally_initialized());
         copy.set_alignment(self.alignment());
-        if self.has_unnamed_address() {
+        if self.has_unnamed_addr() {
             // SAFETY: it is a global.
             unsafe { llvm!(LLVMSetUnnamedAddress(copy.raw(), sys::LLVMUnnamedAddr::LLVMGlobalUnnamedAddr)) };
         }

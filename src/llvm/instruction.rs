@@ -9,64 +9,83 @@ handle!(Call: Instruction);
 
 mirrored_enum! {
     Opcode: LLVMOpcode {
-        Return = LLVMRet,
+        Ret = LLVMRet,
         Unreachable = LLVMUnreachable,
         Invoke = LLVMInvoke,
+        Br = LLVMBr,
+        Switch = LLVMSwitch,
         Add = LLVMAdd,
+        Sub = LLVMSub,
+        UDiv = LLVMUDiv,
+        SDiv = LLVMSDiv,
+        URem = LLVMURem,
+        SRem = LLVMSRem,
+        LShr = LLVMLShr,
+        AShr = LLVMAShr,
+        Xor = LLVMXor,
+        Trunc = LLVMTrunc,
+        ZExt = LLVMZExt,
+        SExt = LLVMSExt,
+        BitCast = LLVMBitCast,
+        IntToPtr = LLVMIntToPtr,
+        Freeze = LLVMFreeze,
+        FNeg = LLVMFNeg,
+        ShuffleVector = LLVMShuffleVector,
+        InsertValue = LLVMInsertValue,
         Or = LLVMOr,
-        Multiply = LLVMMul,
-        ShiftLeft = LLVMShl,
+        Mul = LLVMMul,
+        Shl = LLVMShl,
         And = LLVMAnd,
-        FloatAdd = LLVMFAdd,
-        FloatSubtract = LLVMFSub,
-        FloatMultiply = LLVMFMul,
-        FloatDivide = LLVMFDiv,
-        FloatRemainder = LLVMFRem,
-        FloatCompare = LLVMFCmp,
-        Compare = LLVMICmp,
+        FAdd = LLVMFAdd,
+        FSub = LLVMFSub,
+        FMul = LLVMFMul,
+        FDiv = LLVMFDiv,
+        FRem = LLVMFRem,
+        FCmp = LLVMFCmp,
+        ICmp = LLVMICmp,
         Alloca = LLVMAlloca,
         Load = LLVMLoad,
         Store = LLVMStore,
-        ElementPointer = LLVMGetElementPtr,
-        FloatToUnsigned = LLVMFPToUI,
-        FloatToSigned = LLVMFPToSI,
-        UnsignedToFloat = LLVMUIToFP,
-        SignedToFloat = LLVMSIToFP,
-        FloatTruncate = LLVMFPTrunc,
-        FloatExtend = LLVMFPExt,
-        PointerToInteger = LLVMPtrToInt,
-        AddressSpaceCast = LLVMAddrSpaceCast,
-        ExtractField = LLVMExtractValue,
-        ExtractLane = LLVMExtractElement,
-        InsertLane = LLVMInsertElement,
+        GetElementPtr = LLVMGetElementPtr,
+        FPToUI = LLVMFPToUI,
+        FPToSI = LLVMFPToSI,
+        UIToFP = LLVMUIToFP,
+        SIToFP = LLVMSIToFP,
+        FPTrunc = LLVMFPTrunc,
+        FPExt = LLVMFPExt,
+        PtrToInt = LLVMPtrToInt,
+        AddrSpaceCast = LLVMAddrSpaceCast,
+        ExtractValue = LLVMExtractValue,
+        ExtractElement = LLVMExtractElement,
+        InsertElement = LLVMInsertElement,
         Phi = LLVMPHI,
         Select = LLVMSelect,
         Call = LLVMCall,
         Fence = LLVMFence,
-        NextArgument = LLVMVAArg,
-        CompareExchange = LLVMAtomicCmpXchg,
-        ReadModifyWrite = LLVMAtomicRMW,
+        VAArg = LLVMVAArg,
+        AtomicCmpXchg = LLVMAtomicCmpXchg,
+        AtomicRMW = LLVMAtomicRMW,
     } else Other
 }
 
 mirrored_enum! {
     Ordering: LLVMAtomicOrdering {
         Unordered = LLVMAtomicOrderingUnordered,
-        Relaxed = LLVMAtomicOrderingMonotonic,
+        Monotonic = LLVMAtomicOrderingMonotonic,
         Acquire = LLVMAtomicOrderingAcquire,
         Release = LLVMAtomicOrderingRelease,
-        AcquireRelease = LLVMAtomicOrderingAcquireRelease,
-        Sequential = LLVMAtomicOrderingSequentiallyConsistent,
+        AcqRel = LLVMAtomicOrderingAcquireRelease,
+        SeqCst = LLVMAtomicOrderingSequentiallyConsistent,
     } else NotAtomic
 }
 
 impl Ordering {
     pub fn acquires(self) -> bool {
-        matches!(self, Self::Acquire | Self::AcquireRelease | Self::Sequential)
+        matches!(self, Self::Acquire | Self::AcqRel | Self::SeqCst)
     }
 
     pub fn releases(self) -> bool {
-        matches!(self, Self::Release | Self::AcquireRelease | Self::Sequential)
+        matches!(self, Self::Release | Self::AcqRel | Self::SeqCst)
     }
 }
 
@@ -76,7 +95,7 @@ pub struct FastMath(u32);
 
 impl FastMath {
     pub const CONTRACT: Self = Self(sys::LLVMFastMathAllowContract);
-    pub const ANY_ZERO: Self = Self(sys::LLVMFastMathNoSignedZeros);
+    pub const NO_SIGNED_ZEROS: Self = Self(sys::LLVMFastMathNoSignedZeros);
     /// Everything but the assumption that there are no NaNs or infinities.
     pub const INEXACT: Self =
         Self(sys::LLVMFastMathAll & !sys::LLVMFastMathNoNaNs & !sys::LLVMFastMathNoInfs);
@@ -95,16 +114,16 @@ impl<'m> Value<'m> {
         }
     }
 
-    /// The type that an element pointer's indices step through.
-    pub fn indexed_type(self) -> Option<Type<'m>> {
-        // SAFETY: it is an element pointer.
-        (self.operation() == Opcode::ElementPointer)
+    /// The type that a `getelementptr`'s indices step through.
+    pub fn source_element_type(self) -> Option<Type<'m>> {
+        // SAFETY: it is a `getelementptr`.
+        (self.operation() == Opcode::GetElementPtr)
             .then(|| unsafe { Type::wrap(llvm!(LLVMGetGEPSourceElementType(self.raw()))) })
     }
 
-    /// The constant number of bytes that an element pointer adds, if it counts in bytes.
+    /// The constant number of bytes that a `getelementptr` adds, if it counts in bytes.
     pub fn byte_offset(self) -> Option<u64> {
-        let is_in_bytes = self.indexed_type()?.integer_bits() == Some(8) && self.operand_count() == 2;
+        let is_in_bytes = self.source_element_type()?.integer_bits() == Some(8) && self.operand_count() == 2;
         is_in_bytes.then(|| self.operand(1).as_integer())?
     }
 
@@ -139,9 +158,9 @@ impl<'m> Block<'m> {
 
 impl<'m> Instruction<'m> {
     methods! {
-        pub fn next() -> Option<Instruction<'m>> = LLVMGetNextInstruction;
-        pub fn previous() -> Option<Instruction<'m>> = LLVMGetPreviousInstruction;
-        pub fn block() -> Block<'m> = LLVMGetInstructionParent;
+        fn parent() -> Option<Block<'m>> = LLVMGetInstructionParent;
+        fn unchecked_next() -> Option<Instruction<'m>> = LLVMGetNextInstruction;
+        fn unchecked_previous() -> Option<Instruction<'m>> = LLVMGetPreviousInstruction;
         pub fn is_terminator() -> bool = LLVMIsATerminatorInst;
         fn takes_fast_math() -> bool = LLVMCanValueUseFastMathFlags;
         fn unchecked_fast_math() -> u32 = LLVMGetFastMathFlags;
@@ -154,12 +173,29 @@ impl<'m> Instruction<'m> {
         fn unchecked_allocated_type() -> Type<'m> = LLVMGetAllocatedType;
         fn unchecked_single_thread() -> bool = LLVMIsAtomicSingleThread;
         fn unchecked_incoming_block(index: u32) -> Block<'m> = LLVMGetIncomingBlock;
-        fn unchecked_erase() = LLVMInstructionEraseFromParent;
     }
 
     pub fn opcode(self) -> Opcode {
         // SAFETY: it is an instruction.
         Opcode::from_integer(unsafe { llvm!(LLVMGetInstructionOpcode(self.raw()) as u32) })
+    }
+
+    pub fn is_erased(self) -> bool {
+        self.parent().is_none()
+    }
+
+    pub fn block(self) -> Block<'m> {
+        self.parent().expect("the instruction was erased")
+    }
+
+    pub fn next(self) -> Option<Self> {
+        self.block();
+        self.unchecked_next()
+    }
+
+    pub fn previous(self) -> Option<Self> {
+        self.block();
+        self.unchecked_previous()
     }
 
     pub fn function(self) -> Function<'m> {
@@ -171,56 +207,41 @@ impl<'m> Instruction<'m> {
         self.unchecked_set_operand(index, value);
     }
 
-    /// Frees it. Any remaining uses become poison.
-    pub fn erase(self) {
-        if self.is_used() {
-            self.replace_uses(self.ty().poison());
-        }
-        self.unchecked_erase();
-    }
-
-    pub fn replace_with(self, value: Value<'m>) {
-        if self.is_used() {
-            self.replace_uses(value);
-        }
-        self.unchecked_erase();
-    }
-
-    pub fn allow(self, flags: FastMath) {
+    pub fn add_fast_math(self, flags: FastMath) {
         if self.takes_fast_math() {
             self.unchecked_set_fast_math(self.unchecked_fast_math() | flags.0);
         }
     }
 
-    pub fn allow_signed_overflow(self) {
-        assert!(self.opcode() == Opcode::ShiftLeft);
+    pub fn drop_nsw(self) {
+        assert!(self.opcode() == Opcode::Shl);
         // SAFETY: a shift has this flag.
         unsafe { llvm!(LLVMSetNSW(self.raw(), 0)) }
     }
 
-    pub fn allows(self, flags: FastMath) -> bool {
+    pub fn has_fast_math(self, flags: FastMath) -> bool {
         self.takes_fast_math() && self.unchecked_fast_math() & flags.0 == flags.0
     }
 
     /// Which operand is the address of a load, a store or an atomic operation.
-    pub fn address_index(self) -> Option<u32> {
+    pub fn pointer_operand_index(self) -> Option<u32> {
         match self.opcode() {
-            Opcode::Load | Opcode::CompareExchange | Opcode::ReadModifyWrite => Some(0),
+            Opcode::Load | Opcode::AtomicCmpXchg | Opcode::AtomicRMW => Some(0),
             Opcode::Store => Some(1),
             _ => None,
         }
     }
 
     pub fn is_volatile(self) -> bool {
-        self.address_index().is_some() && self.unchecked_volatile()
+        self.pointer_operand_index().is_some() && self.unchecked_volatile()
     }
 
     fn assert_aligned_kind(self) {
-        assert!(self.opcode() == Opcode::Alloca || self.address_index().is_some());
+        assert!(self.opcode() == Opcode::Alloca || self.pointer_operand_index().is_some());
     }
 
     pub fn set_volatile(self, is_volatile: bool) {
-        assert!(self.address_index().is_some());
+        assert!(self.pointer_operand_index().is_some());
         self.unchecked_set_volatile(is_volatile);
     }
 
@@ -238,24 +259,24 @@ impl<'m> Instruction<'m> {
         (self.opcode() == Opcode::Alloca).then(|| self.unchecked_allocated_type())
     }
 
-    /// For a compare-exchange, the strongest of its two orderings.
+    /// For a `cmpxchg`, the strongest of its two orderings.
     pub fn ordering(self) -> Ordering {
         // SAFETY: each call gets a kind of instruction that it takes.
         unsafe {
             match self.opcode() {
-                Opcode::Load | Opcode::Store | Opcode::ReadModifyWrite | Opcode::Fence => {
+                Opcode::Load | Opcode::Store | Opcode::AtomicRMW | Opcode::Fence => {
                     Ordering::from_integer(llvm!(LLVMGetOrdering(self.raw()) as u32))
                 }
-                Opcode::CompareExchange => {
+                Opcode::AtomicCmpXchg => {
                     let success =
                         Ordering::from_integer(llvm!(LLVMGetCmpXchgSuccessOrdering(self.raw()) as u32));
                     match (
                         success,
                         Ordering::from_integer(llvm!(LLVMGetCmpXchgFailureOrdering(self.raw()) as u32)),
                     ) {
-                        (_, Ordering::Sequential) => Ordering::Sequential,
-                        (Ordering::Relaxed, failure) => failure,
-                        (Ordering::Release, Ordering::Acquire) => Ordering::AcquireRelease,
+                        (_, Ordering::SeqCst) => Ordering::SeqCst,
+                        (Ordering::Monotonic, failure) => failure,
+                        (Ordering::Release, Ordering::Acquire) => Ordering::AcqRel,
                         _ => success,
                     }
                 }
@@ -265,15 +286,15 @@ impl<'m> Instruction<'m> {
     }
 
     /// Leaves an atomic access atomic, but orders nothing around it.
-    pub fn relax(self) {
-        assert!(self.address_index().is_some());
+    pub fn set_monotonic(self) {
+        assert!(self.pointer_operand_index().is_some());
         // SAFETY: each call gets a kind of instruction that it takes.
         unsafe {
-            if self.opcode() == Opcode::CompareExchange {
-                llvm!(LLVMSetCmpXchgFailureOrdering(self.raw(), Ordering::Relaxed.raw()));
-                llvm!(LLVMSetCmpXchgSuccessOrdering(self.raw(), Ordering::Relaxed.raw()));
+            if self.opcode() == Opcode::AtomicCmpXchg {
+                llvm!(LLVMSetCmpXchgFailureOrdering(self.raw(), Ordering::Monotonic.raw()));
+                llvm!(LLVMSetCmpXchgSuccessOrdering(self.raw(), Ordering::Monotonic.raw()));
             } else {
-                llvm!(LLVMSetOrdering(self.raw(), Ordering::Relaxed.raw()));
+                llvm!(LLVMSetOrdering(self.raw(), Ordering::Monotonic.raw()));
             }
         }
     }
@@ -283,30 +304,30 @@ impl<'m> Instruction<'m> {
     }
 
     /// Whether it is atomic only towards its own thread.
-    pub fn is_single_threaded(self) -> bool {
+    pub fn is_single_thread(self) -> bool {
         self.is_atomic() && self.unchecked_single_thread()
     }
 
-    pub fn is_signed_comparison(self) -> bool {
+    pub fn is_signed_icmp(self) -> bool {
         // SAFETY: it is an integer comparison. The signed predicates come last.
-        self.opcode() == Opcode::Compare
+        self.opcode() == Opcode::ICmp
             && unsafe { llvm!(LLVMGetICmpPredicate(self.raw()) as u32) }
                 >= sys::LLVMIntPredicate::LLVMIntSGT as u32
     }
 
     /// A floating-point comparison as four bits: true if unordered, less, greater, equal.
-    pub fn float_predicate(self) -> u32 {
-        assert!(self.opcode() == Opcode::FloatCompare);
+    pub fn fcmp_predicate(self) -> u32 {
+        assert!(self.opcode() == Opcode::FCmp);
         // SAFETY: just checked.
         unsafe { llvm!(LLVMGetFCmpPredicate(self.raw()) as u32) }
     }
 
-    /// The field that it takes from an aggregate, if it goes just one level in.
-    pub fn extracted_field(self) -> Option<u32> {
+    /// The index of an `extractvalue` that has just one.
+    pub fn extracted_index(self) -> Option<u32> {
         // SAFETY: it is an extraction, with one index.
         unsafe {
             let is_direct =
-                self.opcode() == Opcode::ExtractField && llvm!(LLVMGetNumIndices(self.raw())) == 1;
+                self.opcode() == Opcode::ExtractValue && llvm!(LLVMGetNumIndices(self.raw())) == 1;
             is_direct.then(|| *llvm!(LLVMGetIndices(self.raw())))
         }
     }

@@ -1,6 +1,7 @@
 //! The one LLVM that this process uses.
 
 use super::call::c_string;
+use crate::os::crash;
 use std::fmt;
 use std::path::PathBuf;
 
@@ -53,10 +54,10 @@ pub struct Llvm {
 
 impl Llvm {
     /// Registers a back end and sets LLVM's own options. Call it once, before any thread starts.
-    pub fn start(&self, backend: Backend, arguments: &[String]) {
+    pub fn start(&self, backend: Backend, arguments: &[&str]) {
         // SAFETY: the back end was found in this LLVM, and no other thread uses it yet.
         unsafe {
-            llvm!(LLVMInstallFatalErrorHandler(Some(super::crash::on_fatal_error)));
+            llvm!(LLVMInstallFatalErrorHandler(Some(crash::on_fatal_error)));
             match backend {
                 Backend::Nvptx => {
                     llvm!(LLVMInitializeNVPTXTargetInfo());
@@ -73,9 +74,8 @@ impl Llvm {
                 }
             }
         }
-        // NVPTX would otherwise convert wider integers to floats with library calls, which it cannot make.
-        let program = ["ptx-link", "-expand-fp-convert-bits=128"].into_iter();
-        let program = program.chain(arguments.iter().map(String::as_str));
+        crash::fail_if_llvm_exits();
+        let program = ["ptx-link"].into_iter().chain(arguments.iter().copied());
         let pointers: Vec<_> = program.map(|text| c_string(text).into_raw().cast_const()).collect();
         // SAFETY: the strings are leaked, since LLVM's options may keep pointers into them.
         unsafe {
@@ -86,7 +86,7 @@ impl Llvm {
 
 #[cfg(feature = "static-llvm")]
 impl Llvm {
-    pub(super) fn built_in() -> Self {
+    pub fn built_in() -> Self {
         Self {
             version: Version::from_getter(super::call::sys::LLVMGetVersion),
             path: std::env::current_exe().unwrap_or_default(),
@@ -96,49 +96,55 @@ impl Llvm {
 }
 
 #[cfg(not(feature = "static-llvm"))]
-pub(super) use shared::{SharedLibrary, Slot};
+pub use shared::{SharedLibrary, Slot};
 
 #[cfg(not(feature = "static-llvm"))]
 mod shared {
-    use super::{Backend, Version};
+    use super::{Backend, Llvm, Version};
+    use libloading::Library;
     use std::ffi::c_void;
     use std::mem::{ManuallyDrop, transmute_copy};
-    use std::path::Path;
+    use std::path::{Path, PathBuf};
     use std::sync::OnceLock;
     use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-    static CHOSEN: OnceLock<SharedLibrary> = OnceLock::new();
+    static CHOSEN: OnceLock<ManuallyDrop<Library>> = OnceLock::new();
 
     /// An open libLLVM. It is never closed: LLVM's destructors do not allow that.
-    pub struct SharedLibrary(ManuallyDrop<libloading::Library>);
+    pub struct SharedLibrary {
+        library: ManuallyDrop<Library>,
+        path: PathBuf,
+        pub version: Version,
+    }
+
+    fn address_in(library: &Library, name: &str) -> Option<*mut c_void> {
+        // SAFETY: the symbol is only read as an address.
+        unsafe { library.get::<*mut c_void>(name).ok().map(|symbol| *symbol) }
+    }
 
     impl SharedLibrary {
+        /// A bare file name is looked for by the system's loader.
         pub fn open(path: &Path) -> Result<Self, String> {
             // SAFETY: the user's toolchain or options name this library, and so trust its code.
-            let library = unsafe { libloading::Library::new(path) };
-            library
-                .map(|library| Self(ManuallyDrop::new(library)))
-                .map_err(|error| std::error::Error::source(&error).unwrap_or(&error).to_string())
-        }
-
-        fn address(&self, name: &str) -> Option<*mut c_void> {
-            // SAFETY: the symbol is only read as an address.
-            unsafe { self.0.get::<*mut c_void>(name).ok().map(|symbol| *symbol) }
-        }
-
-        pub fn version(&self) -> Option<Version> {
-            let address = self.address("LLVMGetVersion")?;
+            let library = unsafe { Library::new(path) };
+            let library =
+                library.map_err(|error| std::error::Error::source(&error).unwrap_or(&error).to_string())?;
+            let library = ManuallyDrop::new(library);
+            let getter = address_in(&library, "LLVMGetVersion").ok_or("it is not LLVM, or is too old")?;
             // SAFETY: the function has had this signature since it was added.
-            Some(Version::from_getter(unsafe { transmute_copy(&address) }))
+            let version = Version::from_getter(unsafe { transmute_copy(&getter) });
+            let found = if path.is_absolute() { None } else { crate::os::library_at(getter as usize) };
+            Ok(Self { library, path: found.unwrap_or_else(|| path.to_owned()), version })
         }
 
         pub fn has(&self, backend: Backend) -> bool {
-            self.address(&format!("LLVMInitialize{backend}Target")).is_some()
+            address_in(&self.library, &format!("LLVMInitialize{backend}Target")).is_some()
         }
 
         /// Sends all calls to this library.
-        pub fn choose(self) {
-            CHOSEN.get_or_init(|| self);
+        pub fn choose(self, reason: &'static str) -> Llvm {
+            CHOSEN.get_or_init(|| self.library);
+            Llvm { version: self.version, path: self.path, reason }
         }
     }
 
@@ -164,8 +170,8 @@ mod shared {
 
         #[cold]
         fn look_up(&self, name: &str) -> *mut c_void {
-            let Some(address) = CHOSEN.get().and_then(|library| library.address(name)) else {
-                crate::llvm::crash::exit_with(&["this LLVM has no function `", name, "`"]);
+            let Some(address) = CHOSEN.get().and_then(|library| address_in(library, name)) else {
+                crate::os::crash::exit_with(&["this LLVM has no function `", name, "`"]);
             };
             self.0.store(address, Relaxed);
             address

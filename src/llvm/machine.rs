@@ -1,7 +1,7 @@
 //! A configured back end: runs passes and generates code.
 
 use super::call::{IntoRaw, borrowed_text, c_string, owned_bytes, owned_text, sys};
-use super::{Layout, Llvm, Module, process};
+use super::{DataLayout, Llvm, Module};
 use std::ptr::null_mut;
 
 mirrored_enum! {
@@ -26,12 +26,9 @@ pub struct MachineSpec {
     pub level: CodegenLevel,
 }
 
-pub struct Machine(sys::LLVMTargetMachineRef);
+pub struct TargetMachine(sys::LLVMTargetMachineRef);
 
-// SAFETY: a machine belongs to no context or thread. It caches as it works, so it is not `Sync`.
-unsafe impl Send for Machine {}
-
-impl Machine {
+impl TargetMachine {
     pub fn new(_: &Llvm, spec: &MachineSpec) -> Result<Self, String> {
         let [triple, cpu, features] =
             [&spec.triple, &spec.cpu, &spec.features.join(",")].map(|text| c_string(text));
@@ -59,22 +56,23 @@ impl Machine {
     /// does not know a CPU or a feature, or to list them. No other thread may be running.
     pub fn with_complaints(llvm: &Llvm, spec: &MachineSpec) -> Result<(Self, String), String> {
         let (machine, complaints) =
-            process::capture_stderr(|| Self::new(llvm, spec)).map_err(|error| error.to_string())?;
+            crate::os::capture_stderr(|| Self::new(llvm, spec)).map_err(|error| error.to_string())?;
         Ok((machine?, complaints))
     }
 
-    pub fn layout(&self) -> Layout {
+    pub fn data_layout(&self) -> DataLayout {
         // SAFETY: LLVM hands over the layout and the string, and each is freed once.
         unsafe {
             let layout = llvm!(LLVMCreateTargetDataLayout(self.0));
             let text = owned_text(llvm!(LLVMCopyStringRepOfTargetData(layout)));
             llvm!(LLVMDisposeTargetData(layout));
-            Layout::parse(text)
+            DataLayout::parse(text)
         }
     }
 
     /// Runs a pipeline, written as for `opt -passes`. Functions are never merged.
     pub fn run_passes(&self, module: &mut Module, pipeline: &str) -> Result<(), String> {
+        module.commit();
         // SAFETY: no handle into the module exists; the options and the error are freed once.
         unsafe {
             let options = llvm!(LLVMCreatePassBuilderOptions());
@@ -94,6 +92,7 @@ impl Machine {
 
     /// Generates code. The module is left in the back end's own form.
     pub fn emit(&self, module: &mut Module, kind: FileKind) -> Result<Vec<u8>, String> {
+        module.commit();
         let (mut message, mut buffer) = (null_mut(), null_mut());
         // SAFETY: no handle into the module exists, and LLVM hands over a buffer even if it fails.
         let bytes = unsafe {
@@ -114,7 +113,7 @@ impl Machine {
     }
 }
 
-impl Drop for Machine {
+impl Drop for TargetMachine {
     fn drop(&mut self) {
         // SAFETY: this is the only owner.
         unsafe { llvm!(LLVMDisposeTargetMachine(self.0)) }

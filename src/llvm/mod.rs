@@ -1,9 +1,8 @@
-//! Finds and loads LLVM, and wraps its C API. All of the crate's `unsafe` is here.
+//! Bindings to LLVM's C API.
 //!
-//! [`Context`], [`Module`], [`Builder`] and [`Machine`] own their LLVM objects. Everything else is
-//! a copyable handle that borrows its module, so passes and linking, which need the module
-//! itself, cannot leave one dangling. The exception is `erase` and `replace_uses`: the caller must
-//! drop its other handles to what was erased, and to constants built from what was replaced.
+//! [`Context`], [`Module`], [`Builder`] and [`TargetMachine`] own their LLVM objects. Everything else is
+//! a copyable handle that borrows its module. Nothing that a handle can point to is freed without
+//! `&mut Module`, so no handle can dangle: see `deferred.rs`.
 
 #![allow(unsafe_code)]
 
@@ -15,31 +14,30 @@ mod builder;
 mod compile_units;
 mod constant;
 mod context;
-pub mod crash;
 mod debug_info;
+mod deferred;
 mod disassembler;
-mod discover;
 mod global;
-#[cfg(target_os = "linux")]
-pub mod heir;
 mod instruction;
 mod library;
 mod machine;
 mod module;
-pub mod process;
+mod patterns;
 mod types;
 mod value;
 
 pub use attribute::{Attributed, Position};
-pub use builder::{BinaryOp, Builder, Cast, Comparison};
+pub use builder::{Assembly, BinaryOp, Builder, Cast, IntPredicate};
+pub use call::edit_count;
 pub use context::Context;
 pub use debug_info::ORIGIN_TAG;
 pub use disassembler::disassemble;
-pub use discover::{Requirement, Toolchains};
 pub use global::{CallingConvention, Comdat, Function, Global, Linkage, References, Variable, Visibility};
 pub use instruction::{Block, Call, FastMath, Instruction, Opcode, Ordering};
+#[cfg(not(feature = "static-llvm"))]
+pub use library::SharedLibrary;
 pub use library::{Backend, Llvm, Version};
-pub use machine::{CodegenLevel, FileKind, Machine, MachineSpec};
+pub use machine::{CodegenLevel, FileKind, MachineSpec, TargetMachine};
 pub use module::Module;
-pub use types::{Layout, Type, TypeKind};
+pub use types::{DataLayout, Type, TypeKind};
 pub use value::Value;

@@ -3,7 +3,7 @@
 use super::call::{
     FromRaw, IntoRaw, borrowed_text, c_string, counted_text, list, owned_bytes, owned_text, sys,
 };
-use super::{Context, Function, Global, Layout, Type, Value, Variable};
+use super::{Context, DataLayout, Function, Global, Type, Value, Variable};
 use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
 
@@ -29,7 +29,7 @@ impl<'c> Module<'c> {
         self.context
     }
 
-    pub fn set_target(&self, triple: &str, layout: &Layout) {
+    pub fn set_target(&self, triple: &str, layout: &DataLayout) {
         // SAFETY: LLVM copies both.
         unsafe {
             llvm!(LLVMSetTarget(self.raw, c_string(triple).as_ptr()));
@@ -43,13 +43,13 @@ impl<'c> Module<'c> {
     }
 
     /// The module's data layout, unless it names none.
-    pub fn layout(&self) -> Option<Layout> {
+    pub fn data_layout(&self) -> Option<DataLayout> {
         // SAFETY: the string is the module's, and is copied at once.
         let text = unsafe { borrowed_text(llvm!(LLVMGetDataLayoutStr(self.raw))) };
-        (!text.is_empty()).then(|| Layout::parse(text))
+        (!text.is_empty()).then(|| DataLayout::parse(text))
     }
 
-    pub fn has_inline_assembly(&self) -> bool {
+    pub fn has_module_assembly(&self) -> bool {
         // SAFETY: LLVM returns the text with its length.
         !unsafe { counted_text(|length| llvm!(LLVMGetModuleInlineAsm(self.raw, length))) }.is_empty()
     }
@@ -179,12 +179,13 @@ impl<'c> Module<'c> {
 
     /// Drops debug info, also from bodies that are not loaded yet.
     pub fn strip_debug_info(&mut self) {
+        self.commit();
         // SAFETY: no handle into the module exists.
         unsafe { llvm!(LLVMStripModuleDebugInfo(self.raw)) };
     }
 
     /// Loads the body of a function of a lazily read module. Damage is a fatal error.
-    pub fn load_body(&self, function: Function<'_>) {
+    pub fn materialize(&self, function: Function<'_>) {
         // SAFETY: a pass manager with no passes does nothing but load the body.
         unsafe {
             let manager = llvm!(LLVMCreateFunctionPassManagerForModule(self.raw));
@@ -194,7 +195,9 @@ impl<'c> Module<'c> {
     }
 
     /// Moves `other`'s external definitions into this module, with what they refer to.
-    pub fn link(&mut self, other: Module<'c>) -> Result<(), String> {
+    pub fn link(&mut self, mut other: Module<'c>) -> Result<(), String> {
+        self.commit();
+        other.commit();
         assert!(std::ptr::eq(self.context, other.context));
         let other = ManuallyDrop::new(other);
         // SAFETY: both have one context, and LLVM frees `other` whether or not it succeeds.
@@ -212,6 +215,12 @@ impl<'c> Module<'c> {
         }
     }
 
+    /// For a process that is about to end: freeing the module would only take time.
+    pub fn leak(mut self) {
+        self.commit();
+        std::mem::forget(self);
+    }
+
     pub fn to_bitcode(&self) -> Vec<u8> {
         // SAFETY: LLVM hands over the buffer.
         unsafe { owned_bytes(llvm!(LLVMWriteBitcodeToMemoryBuffer(self.raw))) }
@@ -225,6 +234,7 @@ impl<'c> Module<'c> {
 
 impl Drop for Module<'_> {
     fn drop(&mut self) {
+        self.commit();
         // SAFETY: this is the only owner, and every handle borrows it.
         unsafe { llvm!(LLVMDisposeModule(self.raw)) }
     }

@@ -14,7 +14,7 @@ mirrored_enum! {
         BFloat = LLVMBFloatTypeKind,
         Float = LLVMFloatTypeKind,
         Double = LLVMDoubleTypeKind,
-        Quad = LLVMFP128TypeKind,
+        FP128 = LLVMFP128TypeKind,
         Integer = LLVMIntegerTypeKind,
         Function = LLVMFunctionTypeKind,
         Struct = LLVMStructTypeKind,
@@ -71,7 +71,7 @@ impl<'m> Type<'m> {
     pub fn is_float(self) -> bool {
         matches!(
             self.kind(),
-            TypeKind::Half | TypeKind::BFloat | TypeKind::Float | TypeKind::Double | TypeKind::Quad
+            TypeKind::Half | TypeKind::BFloat | TypeKind::Float | TypeKind::Double | TypeKind::FP128
         )
     }
 
@@ -89,6 +89,11 @@ impl<'m> Type<'m> {
 
     pub fn lanes(self) -> Option<u32> {
         (self.kind() == TypeKind::Vector).then(|| self.unchecked_lanes())
+    }
+
+    /// The length of a vector of integers of this width.
+    pub fn lanes_of(self, bits: u32) -> Option<u32> {
+        self.lanes().filter(|_| self.scalar().integer_bits() == Some(bits))
     }
 
     /// A vector's lane type, or the type itself.
@@ -151,18 +156,18 @@ impl fmt::Display for Type<'_> {
 }
 
 /// Sizes and alignments, in bytes.
-pub struct Layout {
+pub struct DataLayout {
     raw: sys::LLVMTargetDataRef,
     text: String,
 }
 
-impl IntoRaw<sys::LLVMTargetDataRef> for &Layout {
+impl IntoRaw<sys::LLVMTargetDataRef> for &DataLayout {
     fn raw(self) -> sys::LLVMTargetDataRef {
         self.raw
     }
 }
 
-impl Layout {
+impl DataLayout {
     /// `text` must be one that LLVM has printed; a malformed one is a fatal error.
     pub(super) fn parse(text: String) -> Self {
         // SAFETY: LLVM copies the string, and hands over the layout.
@@ -201,7 +206,7 @@ impl Layout {
     }
 }
 
-impl Drop for Layout {
+impl Drop for DataLayout {
     fn drop(&mut self) {
         // SAFETY: this is the only owner.
         unsafe { llvm!(LLVMDisposeTargetData(self.raw)) }

@@ -1,6 +1,6 @@
 //! What all values have: a type, a name, operands and users.
 
-use super::call::{FromRaw, IntoRaw, counted_text, list, sys};
+use super::call::{FromRaw, IntoRaw, counted_text, list, owned_text, sys};
 use super::{Call, Function, Global, Instruction, Type, Variable};
 use std::ptr::null_mut;
 
@@ -27,7 +27,7 @@ impl<'m> Value<'m> {
         pub fn is_constant_expression() -> bool = LLVMIsAConstantExpr;
         pub fn is_inline_assembly() -> bool = LLVMIsAInlineAsm;
         /// Whether it is `undef` or `poison`.
-        pub fn is_undefined() -> bool = LLVMIsUndef;
+        pub fn is_undef() -> bool = LLVMIsUndef;
         pub fn is_zero() -> bool = LLVMIsNull;
         fn is_user() -> bool = LLVMIsAUser;
         fn is_metadata_node() -> bool = LLVMIsAMDNode;
@@ -35,7 +35,7 @@ impl<'m> Value<'m> {
         fn first_use() -> Option<Use<'m>> = LLVMGetFirstUse;
         fn unchecked_operand_count() -> u32 = LLVMGetNumOperands;
         fn unchecked_operand(index: u32) -> Value<'m> = LLVMGetOperand;
-        fn unchecked_replace_uses(with: Value<'m>) = LLVMReplaceAllUsesWith;
+        pub(super) fn unchecked_replace_all_uses(with: Value<'m>) = LLVMReplaceAllUsesWith;
     }
 
     pub fn name(self) -> String {
@@ -47,6 +47,12 @@ impl<'m> Value<'m> {
     pub fn set_name(self, name: &str) {
         // SAFETY: LLVM copies the name.
         unsafe { llvm!(LLVMSetValueName2(self.raw(), name.as_ptr().cast(), name.len())) }
+    }
+
+    pub fn to_text(self) -> String {
+        assert!(self.as_instruction().is_none_or(|instruction| !instruction.is_erased()));
+        // SAFETY: LLVM hands over the string.
+        unsafe { owned_text(llvm!(LLVMPrintValueToString(self.raw()))) }
     }
 
     pub fn operand_count(self) -> u32 {
@@ -66,15 +72,19 @@ impl<'m> Value<'m> {
         self.first_use().is_some()
     }
 
-    /// Each user once.
+    /// Each user once. A constant such as a number belongs to no one module, and has none.
     pub fn users(self) -> Vec<Self> {
+        if self.is_constant() && self.as_global().is_none() && self.operand_count() == 0 {
+            return Vec::new();
+        }
         let mut seen = rustc_hash::FxHashSet::default();
         list(self.first_use(), Use::next).map(Use::user).filter(|&user| seen.insert(user)).collect()
     }
 
-    pub fn replace_uses(self, with: Self) {
-        assert!(self.ty() == with.ty());
-        self.unchecked_replace_uses(with);
+    /// For an instruction or a parameter. A constant has [`Self::replace_at_commit`].
+    pub fn replace_all_uses_with(self, with: Self) {
+        assert!(!self.is_constant() && self.ty() == with.ty());
+        self.unchecked_replace_all_uses(with);
     }
 
     pub(super) fn metadata_operands(self) -> Vec<Option<Self>> {

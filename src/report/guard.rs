@@ -1,10 +1,10 @@
 //! Finds the kernels that have a cost which the project guards against, and what causes it.
 
-use super::{Kernel, Report, facts};
+use super::{KernelReport, Report, facts};
+use crate::check::Explainer;
+use crate::cli::options::{Cost, CostOptions};
 use crate::diagnostics::{Diagnostic, demangle};
 use crate::llvm::Module;
-use crate::options::{Cost, Costs};
-use crate::validate::Explainer;
 use rustc_hash::FxHashMap;
 
 /// What each function did before inlining mixed it with its callers, by its number in the graph.
@@ -15,8 +15,9 @@ pub struct Causes {
 }
 
 impl Causes {
-    pub fn of(module: &Module, options: &Costs) -> Self {
-        let Some(layout) = module.layout().filter(|_| !options.warn.is_empty() || !options.deny.is_empty())
+    pub fn of(module: &Module, options: &CostOptions) -> Self {
+        let Some(layout) =
+            module.data_layout().filter(|_| !options.warn.is_empty() || !options.deny.is_empty())
         else {
             return Self::default();
         };
@@ -35,7 +36,7 @@ pub fn guard(report: &Report, costs: &[Cost], causes: &Causes, explainer: &Expla
     pairs.filter_map(|(kernel, cost)| finding(kernel, cost, causes, explainer)).collect()
 }
 
-fn finding(kernel: &Kernel, cost: Cost, causes: &Causes, explainer: &Explainer) -> Option<Diagnostic> {
+fn finding(kernel: &KernelReport, cost: Cost, causes: &Causes, explainer: &Explainer) -> Option<Diagnostic> {
     let graph = explainer.graph;
     let chain = |wanted: &dyn Fn(usize) -> bool| explainer.chain_to(Some(&kernel.name), wanted);
     let chain_to = |function: &String| chain(&|node| graph.nodes[node].name == *function);

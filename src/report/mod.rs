@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 
 /// A figure that is not known is `null` in JSON and `-` in the table.
 #[derive(Serialize)]
-pub struct Kernel<'a> {
+pub struct KernelReport<'a> {
     name: String,
     parameters: Option<&'a [Parameter]>,
     #[serde(flatten)]
@@ -31,7 +31,7 @@ pub struct Kernel<'a> {
 pub struct Report<'a> {
     target: &'a str,
     cpu: &'a str,
-    kernels: Vec<Kernel<'a>>,
+    kernels: Vec<KernelReport<'a>>,
 }
 
 impl<'a> Report<'a> {
@@ -47,7 +47,7 @@ impl<'a> Report<'a> {
         }
         let kernels = usage.into_iter().map(|(name, usage)| {
             let facts = facts.get(name.as_str()).copied();
-            Kernel {
+            KernelReport {
                 name,
                 parameters: facts.map(|facts| &facts.parameters[..]),
                 usage: Usage {
@@ -81,8 +81,9 @@ impl<'a> Report<'a> {
             "panics",
             "parameters (size/align)",
         ];
-        let rows: Vec<_> =
-            std::iter::once(heading.map(String::from)).chain(self.kernels.iter().map(Kernel::row)).collect();
+        let rows: Vec<_> = std::iter::once(heading.map(String::from))
+            .chain(self.kernels.iter().map(KernelReport::row))
+            .collect();
         let widths: [usize; 10] = std::array::from_fn(|column| {
             rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
         });
@@ -95,7 +96,7 @@ impl<'a> Report<'a> {
     }
 }
 
-impl Kernel<'_> {
+impl KernelReport<'_> {
     fn row(&self) -> [String; 10] {
         let known = |text: Option<String>| text.unwrap_or_else(|| "-".into());
         let number = |figure: Option<u64>| known(figure.map(|figure| figure.to_string()));

@@ -1,11 +1,10 @@
 //! The device libraries on this machine. Each is looked for only when a link needs it.
 
+use crate::cli::options::ToolOptions;
 use crate::diagnostics::Result;
-use crate::host;
 use crate::input::Contents;
-use crate::llvm::Toolchains;
-use crate::options::Tools;
 use crate::target::Tool;
+use crate::toolchain::Toolchains;
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
@@ -15,13 +14,13 @@ pub struct Library {
 }
 
 pub struct Libraries<'a> {
-    options: &'a Tools,
+    options: &'a ToolOptions,
     toolchains: &'a Toolchains,
     searched: [OnceCell<Option<Library>>; Tool::LIBRARIES.len()],
 }
 
 impl<'a> Libraries<'a> {
-    pub fn new(options: &'a Tools, toolchains: &'a Toolchains) -> Self {
+    pub fn new(options: &'a ToolOptions, toolchains: &'a Toolchains) -> Self {
         Self { options, toolchains, searched: Default::default() }
     }
 
@@ -59,8 +58,8 @@ impl<'a> Libraries<'a> {
         self.searches().filter_map(|(_, library)| Some(library?.path.as_path()))
     }
 
-    /// Changes whenever a search for `tool` would give another library.
-    pub fn fingerprint(&self, tool: Tool) -> Option<String> {
-        Some(host::fingerprint(&self.get(tool).ok()??.path))
+    /// A hash of the library that a search for `tool` gives.
+    pub fn fingerprint(&self, tool: Tool) -> Option<u128> {
+        Some(xxhash_rust::xxh3::xxh3_128(&self.get(tool).ok()??.contents))
     }
 }

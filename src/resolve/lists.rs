@@ -23,7 +23,7 @@ pub struct Lists<'m> {
 }
 
 fn pointee(pointer: Value<'_>) -> Option<Global<'_>> {
-    pointer.base_pointer().as_global()
+    pointer.underlying_object().as_global()
 }
 
 impl<'m> Lists<'m> {
@@ -71,7 +71,10 @@ impl<'m> Lists<'m> {
                 }));
             }
         }
-        module.variables().filter(|list| list.linkage() == Linkage::Appending).for_each(|list| list.erase());
+        for list in module.variables().filter(|list| list.linkage() == Linkage::Appending) {
+            list.set_initializer(Some(list.value_type().zero()));
+            list.erase();
+        }
         lists
     }
 }

@@ -1,11 +1,14 @@
 //! Links the needed parts of the modules into one, and internalizes all but the roots.
 
-use super::needs::Outcome;
+use super::needs::Resolution;
 use super::roots::Roots;
-use super::sources::{Code, Sources};
+use super::sources::{Source, Sources};
 use super::{Catalog, Linked};
 use crate::diagnostics::Result;
-use crate::llvm::{Linkage, Machine, Module, Visibility, crash};
+use crate::ir::names;
+use crate::llvm::{Linkage, Module, TargetMachine, Visibility};
+use crate::os::crash;
+use crate::passes::ProgramState;
 use crate::target::Target;
 use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
@@ -19,19 +22,19 @@ const MOST_NAMED: usize = 4;
 
 pub fn merge<'c>(
     mut sources: Sources<'c>,
-    outcome: Outcome<'c>,
+    resolution: Resolution<'c>,
     roots: Roots,
     target: &dyn Target,
-    machine: &Machine,
+    machine: &TargetMachine,
 ) -> Result<Linked<'c>> {
     let mut objects = Vec::new();
     let mut by_weight = BTreeMap::new();
-    let mut in_order = outcome.loaded.clone();
+    let mut in_order = resolution.loaded.clone();
     in_order.sort_unstable();
     for &source in &in_order {
-        match (sources.take(source), outcome.weights.get(&source)) {
-            (Some(Code::Machine(_)), _) => objects.push(&sources.objects[source]),
-            (Some(Code::Ir(module)), weight) if weight.is_some() || module.has_inline_assembly() => {
+        match (sources.take(source), resolution.weights.get(&source)) {
+            (Some(Source::MachineCode(_)), _) => objects.push(&sources.objects[source]),
+            (Some(Source::Ir(module)), weight) if weight.is_some() || module.has_module_assembly() => {
                 by_weight.insert((weight.copied().unwrap_or(0), source), module);
             }
             _ => {}
@@ -46,10 +49,7 @@ pub fn merge<'c>(
         Ok(module)
     });
     let mut module = linked.or_else(|why| sources.blame(&in_order).and(Err(why.into())))?;
-    for pass in &outcome.passes {
-        machine.run_passes(&mut module, pass)?;
-    }
-    redirect(&module, &outcome.redirects);
+    redirect(&mut module, &resolution.redirects);
 
     let [constructors, mut destructors] = [roots.constructors, roots.destructors].map(|mut list| {
         list.sort_by_key(|&(priority, source, _)| (priority, source));
@@ -57,36 +57,40 @@ pub fn merge<'c>(
     });
     destructors.reverse();
     let hidden: FxHashSet<_> =
-        outcome.needed_by_objects.iter().chain(&constructors).chain(&destructors).collect();
+        resolution.needed_by_objects.iter().chain(&constructors).chain(&destructors).collect();
     for global in module.globals().filter(|global| !global.is_local()).collect::<Vec<_>>() {
         let name = global.name();
         // A declaration with default visibility is one that nothing in the link defines.
         match global.is_declaration() {
-            true if outcome.defined_in_objects.contains(&name) => {
+            true if resolution.defined_in_objects.contains(&name) => {
                 global.set_visibility(Visibility::Protected)
             }
-            true if global.linkage() == Linkage::ExternalWeak => global.replace_uses(global.ty().zero()),
+            true if global.linkage() == Linkage::ExternalWeak => global.replace_at_commit(global.ty().zero()),
             true => global.set_visibility(Visibility::Default),
-            false if roots.exports.contains(&name) => global.set_visibility(target.export_visibility()),
+            false if roots.exports.contains(&name) => global.set_visibility(target.facts().export_visibility),
             false if hidden.contains(&name) => global.set_visibility(Visibility::Hidden),
             false => global.set_linkage(Linkage::Internal),
         }
     }
+    module.commit();
+    let libraries = sources.objects.len()..sources.runtime_number();
     Ok(Linked {
         module,
         catalog: Catalog {
             inputs: (0..sources.count()).map(|source| sources.name(source).to_owned()).collect(),
-            symbols: outcome.symbols,
+            symbols: resolution.symbols,
         },
-        objects,
-        exports: roots.exports.into_iter().collect(),
-        missing: outcome.missing,
+        state: ProgramState {
+            objects,
+            exports: roots.exports.into_iter().collect(),
+            constructors,
+            destructors,
+            uses_device_library: in_order.iter().any(|source| libraries.contains(source)),
+            binds_printf: resolution.binds_printf,
+            faults: Vec::new(),
+        },
+        missing: resolution.missing,
         summary,
-        constructors,
-        destructors,
-        uses_device_library: in_order
-            .iter()
-            .any(|&source| (sources.objects.len()..sources.runtime_number()).contains(&source)),
     })
 }
 
@@ -95,9 +99,9 @@ fn link_lightest_first<'c>(
     sources: &Sources<'c>,
     mut modules: BTreeMap<(usize, usize), Module<'c>>,
     target: &dyn Target,
-    machine: &Machine,
+    machine: &TargetMachine,
 ) -> std::result::Result<Module<'c>, String> {
-    let layout = machine.layout();
+    let layout = machine.data_layout();
     // The first group is the short one, so that the heaviest modules are moved only once.
     let mut group_size = (modules.len().max(2) - 2) % (FAN_IN - 1) + 2;
     loop {
@@ -121,17 +125,18 @@ fn link_lightest_first<'c>(
 }
 
 /// Sends the uses of each name to the definition that stands in for it.
-fn redirect(module: &Module, redirects: &[(String, String)]) {
+fn redirect(module: &mut Module, redirects: &[(String, String)]) {
     for (from, to) in redirects {
         let to = redirects.iter().find(|(name, _)| name == to).map_or(to, |(_, further)| further);
         let external = |name| module.global(name).filter(|global| !global.is_local());
         match (external(from), external(to)) {
-            (Some(from), Some(to)) => from.replace_uses(to.in_space_of(from.ty())),
+            (Some(from), Some(to)) => from.replace_at_commit(to.in_space_of(from.ty())),
             (Some(from), None) => {
-                module.global(to).inspect(|private| private.set_name(&format!("{to}.private")));
+                names::vacate(module, to);
                 from.set_name(to);
             }
             (None, _) => {}
         }
+        module.commit();
     }
 }

@@ -16,25 +16,19 @@ pub use libraries::Libraries;
 pub use sources::Sources;
 
 use crate::diagnostics::{Diagnostic, Result};
-use crate::input::{ExportList, Object};
-use crate::llvm::{Machine, Module};
-use crate::target::{Target, Tool};
+use crate::input::ExportList;
+use crate::llvm::Module;
+use crate::passes::{PassContext, ProgramState};
+use crate::target::Tool;
 use std::borrow::Cow;
 
 /// The whole program. Only the roots have external linkage.
 pub struct Linked<'c> {
     pub module: Module<'c>,
     pub catalog: Catalog<'c>,
-    /// The inputs that are already machine code.
-    pub objects: Vec<&'c Object<'c>>,
-    /// The names that the host sees, in the module or in `objects`.
-    pub exports: Vec<String>,
-    /// Each symbol that one of `objects` needs and nothing defines, with that object's number.
+    pub state: ProgramState<'c>,
+    /// Each symbol that an input in machine code needs and nothing defines, with that input's number.
     pub missing: Vec<(String, usize)>,
-    /// The names of the functions to run before, and after, all kernels. They are still external.
-    pub constructors: Vec<String>,
-    pub destructors: Vec<String>,
-    pub uses_device_library: bool,
     /// The first few inputs that took part, for when LLVM gives up and cannot say on which.
     pub summary: String,
 }
@@ -83,16 +77,16 @@ impl Catalog<'_> {
 pub fn link<'c>(
     sources: Sources<'c>,
     list: Option<&ExportList>,
-    target: &dyn Target,
-    machine: &Machine,
+    context: &PassContext,
 ) -> Result<Linked<'c>> {
-    let layout = machine.layout();
-    let mut needs = needs::Needs::new(&sources, target, &layout);
+    let PassContext { target, machine, .. } = *context;
+    let layout = machine.data_layout();
+    let mut needs = needs::Needs::new(&sources, context, &layout);
     let roots = roots::find(&mut needs, list)?;
     if roots.exports.is_empty() {
         let nothing = Diagnostic::new("nothing to export: the inputs have no kernel");
         return Err(nothing.help("mark a kernel (in Rust, `#[unsafe(no_mangle)] pub extern \"gpu-kernel\" fn`), or pass --export-symbol").into());
     }
-    let outcome = needs.finish();
-    merge::merge(sources, outcome, roots, target, machine)
+    let resolution = needs.finish();
+    merge::merge(sources, resolution, roots, target, machine)
 }

@@ -2,12 +2,13 @@
 
 use super::lists::Lists;
 use super::needs::Needs;
-use super::sources::Code;
+use super::sources::Source;
 use super::symbols::{Definition, Strength, is_shared_definition};
 use crate::diagnostics::{Diagnostic, Error, Result, demangle, nearest};
 use crate::input::ExportList;
 use crate::ir::{names, space};
-use crate::llvm::{Global, Linkage, Module, Visibility, crash};
+use crate::llvm::{Global, Linkage, Module, Visibility};
+use crate::os::crash;
 use std::collections::BTreeSet;
 
 #[derive(Default)]
@@ -112,7 +113,7 @@ impl<'m> Finder<'_, 'm, '_> {
         let (takes_kernels, takes_variables) =
             (!object.is_member || !self.has_list, !object.is_member && !self.has_list);
         match sources.get(source).expect("it is open") {
-            Code::Ir(module) => {
+            Source::Ir(module) => {
                 self.take_lists(module, source);
                 for global in module.globals().filter(|global| !global.is_declaration()) {
                     let is_visible =
@@ -147,7 +148,7 @@ impl<'m> Finder<'_, 'm, '_> {
                     }
                 }
             }
-            Code::Machine(compiled) => {
+            Source::MachineCode(compiled) => {
                 // Machine code is linked whole, so all its kernels are in the metadata.
                 compiled.kernels.iter().for_each(|kernel| self.export(kernel.name(), source));
                 for symbol in compiled.globals().filter(|symbol| symbol.is_defined) {

@@ -4,14 +4,15 @@
 use super::Libraries;
 use crate::diagnostics::{Diagnostic, Result};
 use crate::input::{ExportList, Format, Object, elf};
-use crate::llvm::{CallingConvention, CodegenLevel, Context, Llvm, Machine, MachineSpec, Module, crash};
+use crate::llvm::{CodegenLevel, Context, Llvm, MachineSpec, Module, TargetMachine};
+use crate::os::crash;
+use crate::passes::{self, Runner};
 use crate::target::{Hints, Tool, Triple};
-use crate::{legalize, options};
 use std::cell::OnceCell;
 
-pub enum Code<'c> {
+pub enum Source<'c> {
     Ir(Module<'c>),
-    Machine(elf::Compiled<'c>),
+    MachineCode(elf::ElfObject<'c>),
 }
 
 pub struct Sources<'c> {
@@ -20,8 +21,8 @@ pub struct Sources<'c> {
     pub triple: &'c Triple,
     llvm: &'c Llvm,
     libraries: &'c Libraries<'c>,
-    pub options: &'c options::Code,
-    opened: Vec<OnceCell<Code<'c>>>,
+    pub passes: &'c Runner<'c>,
+    opened: Vec<OnceCell<Source<'c>>>,
     layout_directive: OnceCell<std::result::Result<String, String>>,
     /// The inputs that are linked whatever the symbols need.
     pub initial: Vec<usize>,
@@ -34,7 +35,7 @@ impl<'c> Sources<'c> {
         objects: &'c [Object],
         triple: &'c Triple,
         libraries: &'c Libraries,
-        options: &'c options::Code,
+        passes: &'c Runner<'c>,
     ) -> Self {
         let opened =
             std::iter::repeat_with(OnceCell::new).take(objects.len() + Tool::LIBRARIES.len() + 1).collect();
@@ -44,7 +45,7 @@ impl<'c> Sources<'c> {
             triple,
             llvm,
             libraries,
-            options,
+            passes,
             opened,
             layout_directive: OnceCell::new(),
             initial: Vec::new(),
@@ -63,11 +64,13 @@ impl<'c> Sources<'c> {
                 || (list.is_none() && self.triple.admit(object).is_ok() && self.open(number)?.has_kernels());
             if is_linked || is_listed() {
                 match self.open(number)? {
-                    Code::Ir(module) => hints.add_module(module),
-                    Code::Machine(object) => hints.add_object(object),
+                    Source::Ir(module) => hints.add_module(module),
+                    Source::MachineCode(object) => hints.add_object(object),
                 }
             }
-            initial.extend(is_linked.then_some(number));
+            if is_linked {
+                initial.push(number);
+            }
         }
         self.initial = initial;
         Ok(hints)
@@ -90,22 +93,22 @@ impl<'c> Sources<'c> {
         }
     }
 
-    pub fn get(&self, number: usize) -> Option<&Code<'c>> {
+    pub fn get(&self, number: usize) -> Option<&Source<'c>> {
         self.opened[number].get()
     }
 
     pub fn module(&self, number: usize) -> Option<&Module<'c>> {
         match self.get(number)? {
-            Code::Ir(module) => Some(module),
-            Code::Machine(_) => None,
+            Source::Ir(module) => Some(module),
+            Source::MachineCode(_) => None,
         }
     }
 
-    pub fn take(&mut self, number: usize) -> Option<Code<'c>> {
+    pub fn take(&mut self, number: usize) -> Option<Source<'c>> {
         self.opened[number].take()
     }
 
-    pub fn open(&self, number: usize) -> Result<&Code<'c>> {
+    pub fn open(&self, number: usize) -> Result<&Source<'c>> {
         self.open_with(number, || self.read(&self.objects[number]))
     }
 
@@ -131,37 +134,30 @@ impl<'c> Sources<'c> {
 
     pub fn open_runtime(&self, text: impl FnOnce() -> String) -> Result<usize> {
         let number = self.runtime_number();
-        self.open_with(number, || Ok(Code::Ir(self.read_text(text().as_bytes(), self.name(number))?)))?;
+        self.open_with(number, || Ok(Source::Ir(self.read_text(text().as_bytes(), self.name(number))?)))?;
         Ok(number)
     }
 
-    fn open_with(&self, number: usize, read: impl FnOnce() -> Result<Code<'c>>) -> Result<&Code<'c>> {
+    fn open_with(&self, number: usize, read: impl FnOnce() -> Result<Source<'c>>) -> Result<&Source<'c>> {
         if let Some(code) = self.get(number) {
             return Ok(code);
         }
         let mut code = crash::during("reading ", self.name(number), read)?;
-        if let Code::Ir(module) = &mut code {
-            crash::during("reading ", self.name(number), || {
-                if !self.options.keeps_debug_info() {
-                    module.strip_debug_info();
-                }
-                mark_annotated_kernels(module);
-            });
+        if let Source::Ir(module) = &mut code {
+            crash::during("reading ", self.name(number), || self.passes.on_open(module));
         }
         Ok(self.opened[number].get_or_init(|| code))
     }
 
-    fn read(&self, object: &Object<'c>) -> Result<Code<'c>> {
+    fn read(&self, object: &Object<'c>) -> Result<Source<'c>> {
         let (name, bytes) = (&object.name, object.bytes);
         let unreadable = |why: String| format!("cannot read {name}: {why}");
         Ok(match object.format {
-            Format::Elf => Code::Machine(elf::Compiled::read(bytes).map_err(unreadable)?),
-            Format::Text => Code::Ir(self.read_text(bytes, name)?),
+            Format::Elf => Source::MachineCode(elf::ElfObject::read(bytes).map_err(unreadable)?),
+            Format::Text => Source::Ir(self.read_text(bytes, name)?),
             Format::Bitcode => {
                 let module = self.context.read_lazily(bytes, name).map_err(unreadable)?;
-                // Only a full read upgrades these annotations, which hold kernels' launch bounds.
-                let is_old = module.named_metadata(ANNOTATIONS).iter().any(|node| !node.is_empty());
-                Code::Ir(if is_old {
+                Source::Ir(if passes::needs_full_read(&module) {
                     self.context.read_bitcode(bytes, name).map_err(unreadable)?
                 } else {
                     module
@@ -179,7 +175,10 @@ impl<'c> Sources<'c> {
                 features: Vec::new(),
                 level: CodegenLevel::None,
             };
-            Ok(format!("target datalayout = \"{}\" ", Machine::new(self.llvm, &spec)?.layout().text()))
+            Ok(format!(
+                "target datalayout = \"{}\" ",
+                TargetMachine::new(self.llvm, &spec)?.data_layout().text()
+            ))
         });
         let layout = layout.clone()?;
         let module = self.context.read_text(&[layout.as_bytes(), text].concat(), name).map_err(|why| {
@@ -204,7 +203,7 @@ impl<'c> Sources<'c> {
                 module
                     .definitions()
                     .flat_map(|function| function.instructions())
-                    .for_each(legalize::conventions::normalize_call);
+                    .for_each(passes::normalize_call);
                 module.verify()
             });
             verdict.map_err(|why| format!("{} is not valid LLVM IR: {why}", object.name))?;
@@ -213,26 +212,11 @@ impl<'c> Sources<'c> {
     }
 }
 
-impl Code<'_> {
+impl Source<'_> {
     fn has_kernels(&self) -> bool {
         match self {
             Self::Ir(module) => module.definitions().any(|function| function.is_kernel()),
-            Self::Machine(object) => !object.kernels.is_empty(),
-        }
-    }
-}
-
-const ANNOTATIONS: &str = "nvvm.annotations";
-
-/// LLVM 19 leaves these kernels marked by metadata alone.
-fn mark_annotated_kernels(module: &Module) {
-    for node in module.named_metadata(ANNOTATIONS) {
-        let Some((Some(subject), properties)) = node.split_first() else { continue };
-        let is_kernel = properties.chunks(2).any(|pair| {
-            matches!(pair, [Some(key), Some(value)] if key.metadata_string().as_deref() == Some("kernel") && value.as_integer() == Some(1))
-        });
-        if let Some(function) = subject.as_function().filter(|_| is_kernel) {
-            function.set_calling_convention(CallingConvention::PTX_KERNEL);
+            Self::MachineCode(object) => !object.kernels.is_empty(),
         }
     }
 }

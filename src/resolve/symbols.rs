@@ -1,9 +1,9 @@
 //! The symbol table: which definition of each name wins, and which members offer one.
 
-use super::sources::{Code, Sources};
+use super::sources::{Source, Sources};
 use crate::diagnostics::{Diagnostic, Result, demangle};
 use crate::input::elf::Binding;
-use crate::llvm::{Comdat, Global, Layout, Linkage, Module};
+use crate::llvm::{Comdat, DataLayout, Global, Linkage, Module};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::borrow::Cow;
 use std::collections::hash_map::Entry;
@@ -60,13 +60,13 @@ impl<'m, 'c> Table<'m, 'c> {
             let names: Vec<Cow<str>> = match &object.indexed_symbols {
                 Some(names) => names.iter().map(|&name| name.into()).collect(),
                 None => match sources.open(number)? {
-                    Code::Ir(module) => {
+                    Source::Ir(module) => {
                         let defined = module.globals().filter(|&global| {
                             is_shared_definition(global) && global.linkage() != Linkage::AvailableExternally
                         });
                         defined.map(|global| global.name().into()).collect()
                     }
-                    Code::Machine(object) => object
+                    Source::MachineCode(object) => object
                         .globals()
                         .filter(|symbol| symbol.is_defined)
                         .map(|symbol| symbol.name.into())
@@ -78,7 +78,9 @@ impl<'m, 'c> Table<'m, 'c> {
                 let first = *self.offers.entry(name.clone()).or_insert(number);
                 self.has_rival_offers |= first != number && !is_builtin && !name.starts_with("__rustc_debug");
             }
-            self.names_by_member.extend((!is_builtin).then_some((number, names)));
+            if !is_builtin {
+                self.names_by_member.push((number, names));
+            }
         }
         Ok(())
     }
@@ -88,7 +90,7 @@ impl<'m, 'c> Table<'m, 'c> {
         &mut self,
         sources: &'m Sources<'c>,
         source: usize,
-        layout: &Layout,
+        layout: &DataLayout,
     ) -> Vec<String> {
         let cap = match sources.objects.get(source) {
             Some(object) if object.is_compiler_builtins() => Strength::Builtin,
@@ -97,12 +99,12 @@ impl<'m, 'c> Table<'m, 'c> {
             None => Strength::Library,
         };
         let definitions: Vec<_> = match sources.get(source).expect("it is open") {
-            Code::Ir(module) => {
+            Source::Ir(module) => {
                 let lost = self.lost_comdats(module);
                 let strength = |global: Global| match global.linkage() {
                     _ if global.comdat().is_some_and(|comdat| lost.contains(&comdat)) => Strength::LastResort,
                     Linkage::AvailableExternally => Strength::LastResort,
-                    Linkage::Common => Strength::Common(layout.size(global.content_type())),
+                    Linkage::Common => Strength::Common(layout.size(global.value_type())),
                     Linkage::External => Strength::Strong,
                     _ => Strength::Weak,
                 };
@@ -112,7 +114,7 @@ impl<'m, 'c> Table<'m, 'c> {
                     .map(|global| (global.name(), Some(global), strength(global)))
                     .collect()
             }
-            Code::Machine(object) => {
+            Source::MachineCode(object) => {
                 let strength =
                     |binding| if binding == Binding::Weak { Strength::Weak } else { Strength::Strong };
                 object

@@ -1,15 +1,15 @@
 //! Asks LLVM whether it knows a CPU and its features, so that there is no table to keep.
 
 use crate::diagnostics::{Diagnostic, Error, Result, nearest};
-use crate::llvm::{Llvm, Machine, MachineSpec};
+use crate::llvm::{Llvm, MachineSpec, TargetMachine};
 
 /// A machine for `spec`, unless LLVM does not know a part of it.
-pub fn checked_machine(llvm: &Llvm, spec: &MachineSpec) -> Result<Machine> {
-    let (machine, complaints) = Machine::with_complaints(llvm, spec)?;
+pub fn checked_machine(llvm: &Llvm, spec: &MachineSpec) -> Result<TargetMachine> {
+    let (machine, complaints) = TargetMachine::with_complaints(llvm, spec)?;
     if complaints.is_empty() {
         return Ok(machine);
     }
-    let (_, listing) = Machine::with_complaints(
+    let (_, listing) = TargetMachine::with_complaints(
         llvm,
         &MachineSpec { cpu: "help".into(), features: Vec::new(), ..spec.clone() },
     )?;

@@ -1,7 +1,7 @@
 //! What the inputs were compiled for, which fills in for options that are not given.
 
 use super::amdgpu;
-use crate::input::elf::Compiled;
+use crate::input::elf::ElfObject;
 use crate::llvm::{Attributed, Module};
 
 #[derive(Default)]
@@ -36,7 +36,7 @@ impl Hints {
         }
     }
 
-    pub fn add_object(&mut self, object: &Compiled) {
+    pub fn add_object(&mut self, object: &ElfObject) {
         self.code_object_version.get_or_insert(object.code_object_version);
         add(&mut self.kernel_cpus, object.cpu.as_deref().unwrap_or(""));
         for kernel in &object.kernels {

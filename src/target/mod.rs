@@ -1,9 +1,9 @@
-//! Everything that differs between GPU vendors, behind one trait.
+//! What differs between GPU vendors: facts, libraries, tools, and writing the output.
 
-mod amdgpu;
+pub mod amdgpu;
 mod cpu_check;
 mod hints;
-mod nvptx;
+pub mod nvptx;
 mod tools;
 mod triple;
 
@@ -12,14 +12,15 @@ pub use hints::Hints;
 pub use tools::Tool;
 pub use triple::Triple;
 
+use crate::cli::options::{CodeOptions, Emit, OptLevel, Options};
 use crate::diagnostics::{Diagnostic, Result};
 use crate::input::{Object, elf};
 use crate::ir::fault::Fault;
 use crate::llvm::{
-    Backend, CallingConvention, CodegenLevel, Function, Llvm, Machine, MachineSpec, Module, Toolchains,
-    TypeKind, Visibility,
+    Backend, CallingConvention, CodegenLevel, Function, Llvm, MachineSpec, Module, TargetMachine, TypeKind,
+    Visibility,
 };
-use crate::options::{Code, Emit, OptLevel, Options};
+use crate::toolchain::Toolchains;
 use std::collections::BTreeMap;
 
 /// The parts of a finished link, to be joined.
@@ -53,66 +54,74 @@ pub struct Assembled {
     pub cubin: Option<Vec<u8>>,
 }
 
-/// Its `Debug` form is part of each cache key, so it must show all that shapes the code.
-pub trait Target: std::fmt::Debug + Sync {
-    fn spec(&self) -> &MachineSpec;
-    fn kernel_convention(&self) -> CallingConvention;
-    fn export_visibility(&self) -> Visibility;
+/// What holds for all of a vendor's GPUs.
+pub struct VendorFacts {
+    pub name: &'static str,
+    /// How the names of its intrinsics begin.
+    pub intrinsic_prefix: &'static str,
+    /// Parts of the names of the intrinsics that all its GPUs have.
+    pub universal_intrinsics: &'static [&'static str],
+    pub kernel_convention: CallingConvention,
+    pub export_visibility: Visibility,
     /// What `--emit` takes. The first is the default.
-    fn outputs(&self) -> &'static [Emit];
-    /// Whether an output of this kind can be made from several units.
-    fn joins(&self, kind: Emit) -> bool;
+    pub outputs: &'static [Emit],
+    /// The kinds of output that can be made from several units.
+    pub joinable_outputs: &'static [Emit],
     /// Whether the full debug info of several units can be joined.
-    fn joins_dwarf(&self) -> bool;
+    pub joins_dwarf: bool,
     /// Whether a unit must hold every function that its kernels may call, and its own shared memory.
-    fn needs_whole_call_graph(&self) -> bool;
+    pub needs_whole_call_graph: bool,
     /// Whether clang may pass a struct as several parameters, and rustc as an unmarked pointer.
-    fn spreads_structs(&self) -> bool;
+    pub spreads_structs: bool,
+    pub math_library: Tool,
+    /// Text IR with its additions to the runtime.
+    pub runtime: &'static str,
+}
+
+pub const VENDORS: [&VendorFacts; 2] = [&nvptx::FACTS, &amdgpu::FACTS];
+
+/// One GPU: facts about it, its libraries, and how its code is written. Only `emit` changes a module.
+///
+/// Its `Debug` form is part of each cache key, so it must show all that shapes the code.
+pub trait Target: std::any::Any + std::fmt::Debug + Sync {
+    fn facts(&self) -> &'static VendorFacts;
+    fn spec(&self) -> &MachineSpec;
+    /// The kernel that a symbol is the descriptor of.
+    fn described_kernel<'a>(&self, _symbol: &'a str) -> Option<&'a str> {
+        None
+    }
+    /// Why the host could not look a name up.
+    fn objection_to_name(&self, name: &str) -> Option<&'static str>;
+    /// Each of these says why an input, or a part of one, cannot be linked for this GPU.
+    fn admit_module(&self, _: &Module) -> std::result::Result<(), String> {
+        Ok(())
+    }
+    fn admit_function(&self, function: Function<'_>) -> std::result::Result<(), String>;
+    fn admit_object(&self, object: &elf::ElfObject) -> std::result::Result<(), String>;
+    /// What is left in a unit that this GPU cannot run.
+    fn faults(&self, module: &Module) -> Vec<Fault>;
 
     /// Whether the back end computes this math function accurately by itself.
-    fn computes(&self, function: &str, on: TypeKind) -> bool;
+    fn computes(&self, _function: &str, _on: TypeKind) -> bool {
+        false
+    }
     /// The vendor library's name for a C math function, given without its `f`. `None` if the library
     /// takes other parameters than C does.
     fn math_routine(&self, function: &str, is_double: bool) -> Option<String>;
-    fn math_library(&self) -> Tool;
-    /// The vendor libraries that may define a symbol.
-    fn libraries_for(&self, symbol: &str, from_opencl: bool) -> &'static [Tool];
-    /// Text IR with this vendor's additions to the runtime.
-    fn runtime(&self) -> String;
-    /// Whether the driver or the back end supplies a symbol.
+    /// The vendor libraries that may define a symbol that the module `user` refers to.
+    fn libraries_for(&self, symbol: &str, user: Option<&Module>) -> &'static [Tool];
+    /// If the symbol is a `printf` that a pass will bind, the routine that it then calls.
+    fn printf_routine(&self, _symbol: &str, _user: Option<&Module>) -> Option<&'static str> {
+        None
+    }
+    /// Whether the driver, the back end or a pass supplies a symbol.
     fn supplies(&self, symbol: &str) -> bool;
-    /// The LLVM pass that rewrites calls of an undefined function, and the routine that it calls.
-    fn lowering_for(&self, symbol: &str, from_opencl: bool) -> Option<(&'static str, &'static str)>;
-    /// The kernel that a symbol is the descriptor of.
-    fn described_kernel<'a>(&self, symbol: &'a str) -> Option<&'a str>;
-    /// Why the host could not look a name up.
-    fn objection_to_name(&self, name: &str) -> Option<&'static str>;
 
-    /// Fits an input's module to this target, before any of its bodies is loaded.
-    fn adopt_module(&self, module: &Module) -> std::result::Result<(), String>;
-    /// Fits an input's function to this target, or says why it cannot be.
-    fn adopt_function<'m>(
-        &self,
-        module: &'m Module,
-        function: Function<'m>,
-    ) -> std::result::Result<(), String>;
-    fn adopt_object(&self, object: &elf::Compiled) -> std::result::Result<(), String>;
-
-    /// Prepares the linked program for optimising. `objects` are the inputs that are machine code.
-    fn prepare(&self, module: &mut Module, objects: &[&Object]) -> Result<()>;
-    /// Runs LLVM's passes on a unit.
-    fn optimize(&self, module: &mut Module, machine: &Machine, options: &Options) -> Result<()>;
-    /// Rewrites what the back end does slowly. Returns whether that left code to clean up.
-    fn improve(&self, module: &mut Module) -> Result<bool>;
-    /// Rewrites what the back end gets wrong, in an optimised unit.
-    fn repair(&self, module: &mut Module, machine: &Machine) -> Result<()>;
-    /// What is left in a unit that this GPU cannot run. It may leave notes there for `generate`.
-    fn faults(&self, module: &Module) -> Vec<Fault>;
-    /// Generates a unit's part of an output of this kind.
-    fn generate(
+    /// Writes a unit's part of an output of this kind.
+    fn emit(
         &self,
         llvm: &Llvm,
-        machine: &Machine,
+        machine: &TargetMachine,
         module: &mut Module,
         kind: Emit,
     ) -> std::result::Result<Vec<u8>, String>;
@@ -131,9 +140,9 @@ pub trait Target: std::fmt::Debug + Sync {
 pub fn select(
     llvm: &Llvm,
     triple: &Triple,
-    code: &Code,
+    code: &CodeOptions,
     hints: &Hints,
-) -> Result<(Box<dyn Target>, Machine)> {
+) -> Result<(Box<dyn Target>, TargetMachine)> {
     let level = match code.level {
         OptLevel::None => CodegenLevel::None,
         OptLevel::Less => CodegenLevel::Less,
@@ -162,7 +171,7 @@ pub fn select(
 
 /// The kinds of output to write, the one that goes to `-o` first.
 pub fn outputs(target: &dyn Target, asked: &[Emit]) -> Result<Vec<Emit>> {
-    let offered = target.outputs();
+    let offered = target.facts().outputs;
     if let Some(kind) = asked.iter().find(|kind| !offered.contains(kind)) {
         let names: Vec<_> = offered.iter().map(Emit::to_string).collect();
         let refusal = Diagnostic::new(format!("cannot emit {kind} for {}", target.spec().triple));
@@ -171,19 +180,9 @@ pub fn outputs(target: &dyn Target, asked: &[Emit]) -> Result<Vec<Emit>> {
     let mut kinds = Vec::new();
     let default = (asked.is_empty() || asked.contains(&offered[0])).then_some(&offered[0]);
     for &kind in default.into_iter().chain(asked) {
-        kinds.extend((!kinds.contains(&kind)).then_some(kind));
-    }
-    Ok(kinds)
-}
-
-/// Gives a function the target's CPU and features, so that anything can be inlined into anything.
-fn retarget<'m>(module: &'m Module, function: Function<'m>, spec: &MachineSpec) {
-    use crate::llvm::{Attributed, Position};
-    for (key, value) in [("target-cpu", &spec.cpu), ("target-features", &spec.features.join(","))] {
-        if value.is_empty() {
-            function.remove_attribute(Position::Function, key);
-        } else {
-            function.add_attribute(Position::Function, module.context().string_attribute(key, value));
+        if !kinds.contains(&kind) {
+            kinds.push(kind);
         }
     }
+    Ok(kinds)
 }

@@ -1,9 +1,11 @@
 //! Where the vendors' programs and device libraries are.
 
+use crate::cli::options::ToolOptions;
 use crate::diagnostics::{Diagnostic, Result};
-use crate::host::{self, directories_in};
-use crate::llvm::Toolchains;
-use crate::options::Tools;
+use crate::llvm::Backend;
+use crate::os;
+use crate::os::paths::{self, directories_in};
+use crate::toolchain::Toolchains;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
@@ -27,6 +29,11 @@ type Places<'a> = Box<dyn Iterator<Item = (PathBuf, String)> + 'a>;
 
 impl Tool {
     pub const LIBRARIES: [Self; 4] = [Self::Libdevice, Self::Ocml, Self::Ockl, Self::OpenCl];
+
+    /// The program that makes a back end's default output from its units.
+    pub fn finishing(backend: Backend) -> Option<Self> {
+        (backend == Backend::Amdgpu).then_some(Self::Lld)
+    }
 
     pub fn file_name(self) -> &'static str {
         match self {
@@ -70,13 +77,12 @@ impl Tool {
             Self::Libdevice => &["nvvm/libdevice", "libdevice", ""],
             _ => &["amdgcn/bitcode", "lib/amdgcn/bitcode", "lib64/amdgcn/bitcode", "lib/bitcode", ""],
         };
-        directories
-            .iter()
-            .map(|directory| prefix.join(directory).join(self.file_name()))
-            .find(|path| path.is_file())
+        let is_library = Self::LIBRARIES.contains(&self);
+        let file = if is_library { self.file_name().into() } else { paths::program_file(self.file_name()) };
+        directories.iter().map(|directory| prefix.join(directory).join(&file)).find(|path| path.is_file())
     }
 
-    pub fn find(self, options: &Tools, toolchains: &Toolchains) -> Result<Option<Found>> {
+    pub fn find(self, options: &ToolOptions, toolchains: &Toolchains) -> Result<Option<Found>> {
         let named = match self {
             Self::Lld => &options.lld,
             Self::Ptxas => &options.ptxas,
@@ -104,7 +110,7 @@ impl Tool {
         Ok(places.next().map(|(path, reason)| Found { path, reason }))
     }
 
-    pub fn require(self, options: &Tools, toolchains: &Toolchains) -> Result<PathBuf> {
+    pub fn require(self, options: &ToolOptions, toolchains: &Toolchains) -> Result<PathBuf> {
         let missing =
             || Diagnostic::new(format!("cannot find {}", self.file_name())).help(self.install_help());
         let found = self.find(options, toolchains)?.ok_or_else(missing)?;
@@ -118,19 +124,22 @@ impl Tool {
 }
 
 fn on_path(program: &str) -> impl Iterator<Item = (PathBuf, String)> {
-    std::iter::once_with(move || Some((host::find_program(program)?, "on PATH".into()))).flatten()
+    std::iter::once_with(move || Some((paths::find_program(program)?, "on PATH".into()))).flatten()
 }
 
 fn lld_places(toolchains: &Toolchains) -> Places<'_> {
     let bundled = toolchains.sysroots().filter_map(|(sysroot, reason)| {
-        let hosts = host::entries(&sysroot.join("lib/rustlib"), |_| true);
+        let hosts = paths::entries(&sysroot.join("lib/rustlib"), |_| true);
         Some((
-            hosts.iter().map(|host| host.join("bin/rust-lld")).find(|path| host::is_program(path))?,
+            hosts
+                .iter()
+                .map(|host| host.join("bin").join(paths::program_file("rust-lld")))
+                .find(|path| os::is_program(path))?,
             reason.into(),
         ))
     });
     let versioned =
-        directories_in("PATH").into_iter().flat_map(|directory| host::versioned(&directory, "ld.lld-"));
+        directories_in("PATH").into_iter().flat_map(|directory| paths::versioned(&directory, "ld.lld-"));
     Box::new(
         bundled
             .chain(on_path("rust-lld"))
@@ -148,7 +157,7 @@ fn prefixes(
         .iter()
         .flat_map(|name| directories_in(name).into_iter().map(move |path| (path, format!("from {name}"))));
     let beside =
-        programs.iter().filter_map(|name| Some((host::prefix_of(name)?, format!("beside {name} on PATH"))));
+        programs.iter().filter_map(|name| Some((paths::prefix_of(name)?, format!("beside {name} on PATH"))));
     let standard = std::iter::once_with(standard).flatten().map(|path| (path, "a standard place".into()));
     Box::new(named.chain(beside).chain(standard))
 }
@@ -156,7 +165,7 @@ fn prefixes(
 fn cuda_prefixes() -> Places<'static> {
     prefixes(&["CUDA_PATH", "CUDA_HOME", "CUDA_ROOT", "CONDA_PREFIX"], &["ptxas", "nvcc"], || {
         let fixed = ["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda", "/usr/lib/nvidia-cuda-toolkit"];
-        [fixed.map(PathBuf::from).into(), host::versioned(Path::new("/usr/local"), "cuda-")].concat()
+        [fixed.map(PathBuf::from).into(), paths::versioned(Path::new("/usr/local"), "cuda-")].concat()
     })
 }
 
@@ -165,9 +174,10 @@ fn rocm_prefixes() -> Places<'static> {
         &["HIP_DEVICE_LIB_PATH", "ROCM_PATH", "ROCM_HOME", "CONDA_PREFIX"],
         &["hipcc", "amdclang", "rocminfo"],
         || {
-            let mut places = [vec!["/opt/rocm".into()], host::versioned(Path::new("/opt"), "rocm-")].concat();
-            for llvm in host::versioned(Path::new("/usr/lib"), "llvm-") {
-                places.extend(host::versioned(&llvm.join("lib/clang"), ""));
+            let mut places =
+                [vec!["/opt/rocm".into()], paths::versioned(Path::new("/opt"), "rocm-")].concat();
+            for llvm in paths::versioned(Path::new("/usr/lib"), "llvm-") {
+                places.extend(paths::versioned(&llvm.join("lib/clang"), ""));
             }
             places.extend([format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH).into(), "/usr".into()]);
             places

@@ -3,11 +3,11 @@
 
 use super::Needs;
 use crate::diagnostics::Result;
-use crate::legalize::{math, math_names, runtime};
+use crate::ir::{math_names, walk};
 use crate::llvm::Global;
+use crate::passes::runtime;
 use crate::resolve::symbols::{Definition, Strength};
 use crate::target::Tool;
-use rustc_hash::FxHashSet;
 
 impl<'m> Needs<'m, '_> {
     /// The definition in the user's own inputs, for which a member is loaded if need be.
@@ -45,17 +45,16 @@ impl<'m> Needs<'m, '_> {
         if let Some(definition) = self.in_inputs(name, true)? {
             return Ok(Some(definition));
         }
-        let from_opencl = self
-            .sources
-            .module(by)
-            .is_some_and(|module| !module.named_metadata("opencl.ocl.version").is_empty());
-        if let Some((pass, routine)) = self.target.lowering_for(name, from_opencl) {
-            self.outcome.passes.push(pass);
+        let user = self.sources.module(by);
+        if let Some(routine) = self.target.printf_routine(name, user) {
+            self.resolution.binds_printf = true;
             self.need(routine, by);
-        } else if let libraries @ [_, ..] = self.target.libraries_for(name, from_opencl) {
+        } else if let libraries @ [_, ..] = self.target.libraries_for(name, user) {
             libraries.iter().try_for_each(|&library| self.load_library(library))?;
         } else if !self.target.supplies(name) {
-            self.load(self.sources.open_runtime(|| runtime::text(self.layout) + &self.target.runtime())?)?;
+            self.load(
+                self.sources.open_runtime(|| runtime::text(self.layout) + self.target.facts().runtime)?,
+            )?;
         }
         Ok(self.table.winners.get(name).copied())
     }
@@ -70,19 +69,19 @@ impl<'m> Needs<'m, '_> {
             .and_then(|(function, is_double)| self.target.math_routine(function, is_double));
         let Some(routine) = routine else { return Ok(false) };
         if self.in_inputs(&routine, false)?.is_none() {
-            self.load_library(self.target.math_library())?;
+            self.load_library(self.target.facts().math_library)?;
         }
         let is_there = self.table.winners.contains_key(&routine);
         if is_there {
             self.need(&routine, by);
-            self.outcome.redirects.push((name.to_owned(), routine));
+            self.resolution.redirects.push((name.to_owned(), routine));
         }
         Ok(is_there)
     }
 
     /// The user's own function stands in for an intrinsic, unless it is itself written with it.
     pub(super) fn resolve_intrinsic(&mut self, name: String, by: usize) -> Result<()> {
-        let c_name = &name[math::PREFIX.len()..];
+        let c_name = &name[math_names::PREFIX.len()..];
         let own = self.in_inputs(c_name, false)?;
         if own.is_some() {
             self.need(c_name, by);
@@ -91,29 +90,18 @@ impl<'m> Needs<'m, '_> {
         let is_usable = own.is_some_and(|own| own.global.is_none_or(|global| !self.leads_to(global, &name)));
         if is_usable || (!self.redirect_to_vendor(&name, c_name, by)? && own.is_none()) {
             self.need(c_name, by);
-            self.outcome.redirects.push((name.clone(), c_name.to_owned()));
+            self.resolution.redirects.push((name.clone(), c_name.to_owned()));
         }
         self.follow()
     }
 
+    /// Whether a definition refers to `name`, directly or through the winners of what it refers to.
     fn leads_to(&self, start: Global<'m>, name: &str) -> bool {
-        let mut seen = FxHashSet::from_iter([start]);
-        let mut stack = vec![start];
-        while let Some(global) = stack.pop() {
-            for target in global.references().all() {
-                let target_name = target.name();
-                if target_name == name {
-                    return true;
-                }
-                let winner = self
-                    .table
-                    .winners
-                    .get(&target_name)
-                    .and_then(|winner| winner.global)
-                    .filter(|_| !target.is_local());
-                stack.extend(Some(winner.unwrap_or(target)).filter(|&next| seen.insert(next)));
-            }
-        }
-        false
+        let winner = |target: Global<'m>| match self.table.winners.get(&target.name()) {
+            Some(Definition { global: Some(winner), .. }) if !target.is_local() => *winner,
+            _ => target,
+        };
+        let successors = |global: Global<'m>| global.references().all().map(winner).collect::<Vec<_>>();
+        walk::reachable([start], successors).any(|global| global.name() == name)
     }
 }

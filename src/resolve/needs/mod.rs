@@ -5,39 +5,29 @@ mod rivals;
 mod seal;
 
 use super::layouts;
-use super::sources::{Code, Sources};
+use super::sources::{Source, Sources};
 use super::symbols::{Strength, Table};
 use crate::diagnostics::{Error, Result, demangle};
 use crate::input::elf::Binding;
-use crate::legalize::{self, math};
-use crate::llvm::{Function, Global, Layout, Linkage, Module, crash};
-use crate::optimize::panic_paths;
+use crate::ir::math_names;
+use crate::llvm::{Call, DataLayout, Function, Global, Linkage, Module};
+use crate::os::crash;
+use crate::passes::{self, LoadedFunction, PassContext};
 use crate::target::Target;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::borrow::Cow;
 
-/// Module flags that compilers set differently, and that mean nothing to a GPU link.
-const HARMLESS_FLAGS: &[&str] = &[
-    "wchar_size",
-    "Dwarf Version",
-    "PIC Level",
-    "PIE Level",
-    "min_enum_size",
-    "EnableSplitLTOUnit",
-    "ThinLTO",
-    "UnifiedLTO",
-];
-
 pub struct Needs<'m, 'c> {
     pub sources: &'m Sources<'c>,
     pub target: &'m dyn Target,
-    layout: &'m Layout,
+    pass_context: &'m PassContext<'m>,
+    layout: &'m DataLayout,
     pub table: Table<'m, 'c>,
     /// The sources that take part, in the order in which they were loaded.
     pub loaded: Vec<usize>,
     is_loaded: Vec<bool>,
     /// Each source's own data layout, where that is not the target's.
-    foreign_layouts: FxHashMap<usize, Layout>,
+    foreign_layouts: FxHashMap<usize, DataLayout>,
     wanted: FxHashSet<String>,
     /// Names to look up, each with the source that needs it.
     unresolved: Vec<(String, usize)>,
@@ -47,18 +37,18 @@ pub struct Needs<'m, 'c> {
     unvisited: Vec<(Global<'m>, usize)>,
     live: FxHashSet<Global<'m>>,
     visited: FxHashSet<Global<'m>>,
-    outcome: Outcome<'c>,
+    resolution: Resolution<'c>,
 }
 
 /// What is left to do when the modules are merged.
 #[derive(Default)]
-pub struct Outcome<'c> {
+pub struct Resolution<'c> {
     pub loaded: Vec<usize>,
     /// The instructions that each source contributes.
     pub weights: FxHashMap<usize, usize>,
     /// Names that stand for another definition.
     pub redirects: Vec<(String, String)>,
-    pub passes: Vec<&'static str>,
+    pub binds_printf: bool,
     pub defined_in_objects: FxHashSet<String>,
     pub needed_by_objects: Vec<String>,
     pub missing: Vec<(String, usize)>,
@@ -66,10 +56,11 @@ pub struct Outcome<'c> {
 }
 
 impl<'m, 'c> Needs<'m, 'c> {
-    pub fn new(sources: &'m Sources<'c>, target: &'m dyn Target, layout: &'m Layout) -> Self {
+    pub fn new(sources: &'m Sources<'c>, pass_context: &'m PassContext<'m>, layout: &'m DataLayout) -> Self {
         Self {
             sources,
-            target,
+            target: pass_context.target,
+            pass_context,
             layout,
             table: Table::default(),
             loaded: Vec::new(),
@@ -82,7 +73,7 @@ impl<'m, 'c> Needs<'m, 'c> {
             unvisited: Vec::new(),
             live: FxHashSet::default(),
             visited: FxHashSet::default(),
-            outcome: Outcome::default(),
+            resolution: Resolution::default(),
         }
     }
 
@@ -98,13 +89,13 @@ impl<'m, 'c> Needs<'m, 'c> {
         }
         crash::during("reading ", name, || {
             let adopted = match sources.get(source).expect("it is open") {
-                Code::Ir(module) => self.adopt(module, source),
-                Code::Machine(object) => {
+                Source::Ir(module) => self.adopt(module, source),
+                Source::MachineCode(object) => {
                     object
                         .undefined()
                         .filter(|symbol| symbol.binding != Binding::Weak)
                         .for_each(|symbol| self.need(symbol.name, source));
-                    self.target.adopt_object(object)
+                    self.target.admit_object(object)
                 }
             };
             adopted.map_err(|why| format!("cannot link {name}: {why}"))?;
@@ -118,23 +109,21 @@ impl<'m, 'c> Needs<'m, 'c> {
     }
 
     fn adopt(&mut self, module: &Module, source: usize) -> std::result::Result<(), String> {
-        if let Some(own) = module.layout().filter(|own| own.text() != self.layout.text()) {
+        if let Some(own) = module.data_layout().filter(|own| own.text() != self.layout.text()) {
             layouts::check_basics(&own, self.layout)?;
             self.foreign_layouts.insert(source, own);
         }
         module.set_target(&self.target.spec().triple, self.layout);
-        for (flag, value) in HARMLESS_FLAGS.iter().filter_map(|flag| Some((flag, module.integer_flag(flag)?)))
-        {
-            module.set_integer_flag(flag, value);
-        }
-        self.target.adopt_module(module)
+        self.target.admit_module(module)?;
+        self.sources.passes.on_input(module, self.pass_context);
+        Ok(())
     }
 
     pub fn need(&mut self, name: &str, by: usize) {
         if !self.wanted.contains(name) {
             self.wanted.insert(name.to_owned());
             let queue =
-                if name.starts_with(math::PREFIX) { &mut self.deferred } else { &mut self.unresolved };
+                if name.starts_with(math_names::PREFIX) { &mut self.deferred } else { &mut self.unresolved };
             queue.push((name.to_owned(), by));
         }
     }
@@ -174,10 +163,14 @@ impl<'m, 'c> Needs<'m, 'c> {
         crash::during("reading ", self.sources.name(source), || self.adopt_definition(global, source))
     }
 
-    /// Visits a function's panics first, to learn which of their arguments it need not compute.
-    fn trim_panics(&mut self, function: Function<'m>, source: usize) -> Result<()> {
+    /// Visits what a function calls and never returns from, to learn which arguments are never read.
+    fn visit_noreturn_callees(
+        &mut self,
+        function: Function<'m>,
+        source: usize,
+    ) -> Result<Vec<(Call<'m>, Function<'m>)>> {
         let mut calls = Vec::new();
-        for (call, declared) in panic_paths::calls_in(function) {
+        for (call, declared) in passes::noreturn_calls(function) {
             let found = match declared.is_local() {
                 true => Some((*declared, source)),
                 false if declared.linkage() == Linkage::ExternalWeak => None,
@@ -193,8 +186,7 @@ impl<'m, 'c> Needs<'m, 'c> {
                 calls.push((call, callee));
             }
         }
-        panic_paths::trim(function, &calls);
-        Ok(())
+        Ok(calls)
     }
 
     fn adopt_definition(&mut self, global: Global<'m>, source: usize) -> Result<()> {
@@ -203,24 +195,24 @@ impl<'m, 'c> Needs<'m, 'c> {
             format!("cannot link `{}` from {}: {why}", demangle(&global.name()), self.sources.name(source))
         };
         if let Some(function) = global.as_function() {
-            module.load_body(function);
-            self.target.adopt_function(module, function).map_err(refuse)?;
-            legalize::on_load(module, function, self.target);
-            if self.sources.options.optimizes() {
-                self.trim_panics(function, source)?;
+            module.materialize(function);
+            self.target.admit_function(function).map_err(refuse)?;
+            let mut noreturn_calls = Vec::new();
+            if self.pass_context.options.code.optimizes() {
+                noreturn_calls = self.visit_noreturn_callees(function, source)?;
             }
-            if self.sources.objects.get(source).is_some_and(|object| !object.is_compiler_builtins())
-                && self.target.libraries_for(&function.name(), false).is_empty()
-            {
-                legalize::float_modes::loosen(function, self.sources.options);
-            }
+            let is_library =
+                self.sources.objects.get(source).is_none_or(|object| object.is_compiler_builtins())
+                    || !self.target.libraries_for(&function.name(), None).is_empty();
+            let loaded = LoadedFunction { module, function, is_library, noreturn_calls };
+            self.sources.passes.on_function(&loaded, self.pass_context);
         }
         if let Some(own) = self.foreign_layouts.get(&source) {
             layouts::check_types(global, own, self.layout).map_err(refuse)?;
         }
         module.set_origin(global, source);
         let references = global.references();
-        *self.outcome.weights.entry(source).or_default() += references.instruction_count + 1;
+        *self.resolution.weights.entry(source).or_default() += references.instruction_count + 1;
         let mut seen = FxHashSet::default();
         for target in references.all().filter(|&target| seen.insert(target)) {
             if target.is_local() || (global.is_alias() && !target.is_declaration()) {

@@ -6,7 +6,7 @@ use super::Needs;
 use crate::diagnostics::Result;
 use crate::input::elf::Binding;
 use crate::llvm::Linkage;
-use crate::resolve::sources::Code;
+use crate::resolve::sources::Source;
 use crate::resolve::symbols::Strength;
 use rustc_hash::FxHashSet;
 
@@ -69,7 +69,7 @@ impl Needs<'_, '_> {
 
     fn references_of(&self, source: usize) -> Vec<String> {
         match self.sources.get(source).expect("it is open") {
-            Code::Ir(module) => {
+            Source::Ir(module) => {
                 let declarations = module
                     .globals()
                     .filter(|global| global.is_declaration() && global.linkage() == Linkage::External);
@@ -78,7 +78,7 @@ impl Needs<'_, '_> {
                     .map(|global| global.name())
                     .collect()
             }
-            Code::Machine(object) => object
+            Source::MachineCode(object) => object
                 .undefined()
                 .filter(|symbol| symbol.binding != Binding::Weak)
                 .map(|symbol| symbol.name.to_owned())

@@ -1,13 +1,15 @@
 //! Has lld turn the units and the compiled inputs into one code object.
 
+use crate::cli::options::{Emit, Options};
 use crate::diagnostics::Result;
-use crate::host::{Scratch, Started};
-use crate::input::elf::{self, Compiled};
-use crate::llvm::{Backend, Toolchains};
-use crate::options::{Emit, Options};
+use crate::input::elf::{self, ElfObject};
+use crate::llvm::Backend;
+use crate::os;
+use crate::os::process::{Scratch, Started};
 use crate::target::{Parts, Tool};
+use crate::toolchain::Toolchains;
 use std::fmt::Write;
-use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 use std::sync::Mutex;
 
@@ -15,9 +17,9 @@ use std::sync::Mutex;
 /// and waits for the linker script that names its inputs.
 pub struct Lld(Mutex<Option<Started>>);
 
-fn start(options: &Options, toolchains: &Toolchains, kind: Emit) -> Result<Started> {
+fn start(options: &Options, toolchains: &Toolchains, kind: Emit, script: &Path) -> Result<Started> {
     let mut command = Command::new(Tool::Lld.require(&options.tools, toolchains)?);
-    command.arg0("ld.lld").args(["-flavor", "gnu", "--threads=1", "/dev/stdin", "-o", "-"]);
+    command.args(["-flavor", "gnu", "--threads=1", "-o", "-"]).arg(script);
     command.args(options.code.strip_debug.then_some("--strip-debug"));
     if kind == Emit::Obj {
         command.arg("--relocatable");
@@ -34,22 +36,31 @@ impl Lld {
     pub fn start_early(backend: Backend, options: &Options, toolchains: &Toolchains) -> Self {
         let emit = &options.files.emit;
         let is_needed = backend == Backend::Amdgpu && (emit.is_empty() || emit.contains(&Emit::Hsaco));
-        Self(Mutex::new(is_needed.then(|| start(options, toolchains, Emit::Hsaco).ok()).flatten()))
+        let script = os::STANDARD_INPUT.filter(|_| is_needed);
+        Self(Mutex::new(
+            script.and_then(|script| start(options, toolchains, Emit::Hsaco, script.as_ref()).ok()),
+        ))
     }
 
     pub(super) fn link(&self, parts: &Parts, kind: Emit) -> Result<Vec<u8>> {
         let waiting = self.0.lock().expect("a panic ends the process").take_if(|_| kind == Emit::Hsaco);
         let scratch = Scratch::new()?;
         let script = script(parts, kind, &scratch)?;
-        let lld = waiting.map_or_else(|| start(parts.options, parts.toolchains, kind), Ok)?;
-        let finished = lld.finish(script.as_bytes()).map_err(|error| {
+        let finished = match waiting {
+            Some(lld) => lld.finish(script.as_bytes()),
+            None => {
+                start(parts.options, parts.toolchains, kind, &scratch.write("script", script.as_bytes())?)?
+                    .finish(&[])
+            }
+        };
+        let finished = finished.map_err(|error| {
             let numbered = (parts.units.len()..).zip(parts.objects);
             numbered
                 .fold(error, |error, (number, object)| error.note(format!("{number}.o is {}", object.name)))
         });
         let output = finished?.stdout;
         let linked =
-            Compiled::read(&output).map_err(|why| format!("lld linked a damaged code object: {why}"))?;
+            ElfObject::read(&output).map_err(|why| format!("lld linked a damaged code object: {why}"))?;
         let exported: rustc_hash::FxHashSet<_> = linked.dynamic_symbols.iter().copied().collect();
         let descriptors = linked.kernels.iter().map(|kernel| format!("{}.kd", kernel.name()));
         let mut expected = parts.exports.iter().cloned().chain(descriptors).filter(|_| kind == Emit::Hsaco);

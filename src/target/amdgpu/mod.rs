@@ -1,24 +1,39 @@
 //! AMD GPUs. The output is a code object: machine code in a shared ELF, which lld finishes.
 
 mod lld;
-mod outside_calls;
-mod pipeline;
+pub mod outside_calls;
 mod requirements;
 
 pub use lld::Lld;
 
 use super::cpu_check::checked_machine;
-use super::{Assembled, Hints, Parts, Target, Tool, Usage, retarget};
+use super::{Assembled, Hints, Parts, Target, Tool, Usage, VendorFacts};
+use crate::cli::options::{CodeOptions, Emit, Options};
 use crate::diagnostics::{Diagnostic, Result};
-use crate::input::{Object, elf};
+use crate::input::elf;
 use crate::ir::fault::Fault;
 use crate::llvm::{
-    Attributed, CallingConvention, CodegenLevel, FileKind, Function, Linkage, Llvm, Machine, MachineSpec,
-    Module, Position, Toolchains, TypeKind, Visibility,
+    Attributed, CallingConvention, CodegenLevel, FileKind, Function, Llvm, MachineSpec, Module,
+    TargetMachine, TypeKind, Visibility,
 };
-use crate::options::{Code, Emit, Options};
+use crate::toolchain::Toolchains;
 
-const CODE_OBJECT_FLAG: &str = "amdhsa_code_object_version";
+pub const FACTS: VendorFacts = VendorFacts {
+    name: "AMD",
+    intrinsic_prefix: "llvm.amdgcn.",
+    universal_intrinsics: &[".workitem.", ".workgroup.", ".implicitarg.", ".dispatch."],
+    kernel_convention: CallingConvention::AMDGPU_KERNEL,
+    export_visibility: Visibility::Protected,
+    outputs: &[Emit::Hsaco, Emit::Obj, Emit::Asm, Emit::LlvmIr, Emit::LlvmBc],
+    joinable_outputs: &[Emit::Hsaco],
+    joins_dwarf: true,
+    needs_whole_call_graph: true,
+    spreads_structs: true,
+    math_library: Tool::Ocml,
+    runtime: "",
+};
+
+pub const CODE_OBJECT_FLAG: &str = "amdhsa_code_object_version";
 /// Features that all the code in an object must agree on.
 const MODES: &[&str] = &["wavefrontsize32", "wavefrontsize64", "cumode", "tgsplit", "xnack", "sramecc"];
 /// Sections that ptx-link gives a meaning, which it cannot do once the code is compiled.
@@ -29,7 +44,7 @@ const CURE_FOR_MACHINE_CODE: &str = "pass -Clinker-plugin-lto to rustc, so that 
 pub struct Amdgpu {
     spec: MachineSpec,
     /// Such as 600 for version 6.
-    code_object_version: u64,
+    pub code_object_version: u64,
     flushes_denormals: bool,
     fast_math: bool,
 }
@@ -53,12 +68,21 @@ pub fn code_object_version(module: &Module) -> Option<u64> {
     module.integer_flag(CODE_OBJECT_FLAG).or_else(|| module.integer_flag("amdgpu_code_object_version"))
 }
 
+fn is_opencl(module: Option<&Module>) -> bool {
+    module.is_some_and(|module| !module.named_metadata("opencl.ocl.version").is_empty())
+}
+
 fn names_a_gpu(cpu: &str) -> bool {
     !cpu.is_empty() && !cpu.starts_with("generic")
 }
 
 impl Amdgpu {
-    pub fn select(llvm: &Llvm, mut spec: MachineSpec, code: &Code, hints: &Hints) -> Result<(Self, Machine)> {
+    pub fn select(
+        llvm: &Llvm,
+        mut spec: MachineSpec,
+        code: &CodeOptions,
+        hints: &Hints,
+    ) -> Result<(Self, TargetMachine)> {
         let in_triple = spec
             .triple
             .strip_prefix("amdgpu")
@@ -90,19 +114,27 @@ impl Amdgpu {
         let machine = checked_machine(llvm, &spec)?;
         let default = if llvm.version.major >= 20 || spec.cpu.ends_with("-generic") { 600 } else { 500 };
         let code_object_version = hints.code_object_version.unwrap_or(default);
-        Ok((
-            Self {
-                spec,
-                code_object_version,
-                flushes_denormals: code.flushes_denormals(),
-                fast_math: code.fast_math,
-            },
-            machine,
-        ))
+        let target = Self {
+            spec,
+            code_object_version,
+            flushes_denormals: code.flushes_denormals(),
+            fast_math: code.fast_math,
+        };
+        // LLVM takes the feature on any GPU, and then writes no kernel.
+        if target.wavefront_size() == 64
+            && target.spec.features.iter().any(|feature| feature == "+wavefrontsize32")
+        {
+            let refusal = match target.isa_version() {
+                Some(10_000..) => Diagnostic::new("the wavefront size cannot be both 32 and 64"),
+                _ => Diagnostic::new(format!("{} has no wavefronts of 32", target.spec.cpu)),
+            };
+            return Err(refusal.help("remove +wavefrontsize32").into());
+        }
+        Ok((target, machine))
     }
 
     /// ROCm's number for the GPU: gfx90a is 9010, and gfx10-3-generic is 10300.
-    fn isa_version(&self) -> Option<u64> {
+    pub fn isa_version(&self) -> Option<u64> {
         let name = self.spec.cpu.strip_prefix("gfx")?;
         let (major, minor, stepping) = match name.strip_suffix("generic") {
             Some(family) => family
@@ -120,7 +152,7 @@ impl Amdgpu {
         )
     }
 
-    fn wavefront_size(&self) -> u64 {
+    pub fn wavefront_size(&self) -> u64 {
         let has_choice = self.isa_version().is_some_and(|version| version >= 10_000);
         if has_choice && !self.spec.features.iter().any(|feature| feature == "+wavefrontsize64") {
             32
@@ -130,7 +162,7 @@ impl Amdgpu {
     }
 
     /// The constants that configure ROCm's device libraries.
-    fn library_setting(&self, name: &str) -> Option<u64> {
+    pub fn library_setting(&self, name: &str) -> Option<u64> {
         Some(match name.strip_prefix("__oclc_")? {
             "ISA_version" => self.isa_version()?,
             "ABI_version" => self.code_object_version,
@@ -171,36 +203,12 @@ impl Amdgpu {
 }
 
 impl Target for Amdgpu {
+    fn facts(&self) -> &'static VendorFacts {
+        &FACTS
+    }
+
     fn spec(&self) -> &MachineSpec {
         &self.spec
-    }
-
-    fn kernel_convention(&self) -> CallingConvention {
-        CallingConvention::AMDGPU_KERNEL
-    }
-
-    fn export_visibility(&self) -> Visibility {
-        Visibility::Protected
-    }
-
-    fn outputs(&self) -> &'static [Emit] {
-        &[Emit::Hsaco, Emit::Obj, Emit::Asm, Emit::LlvmIr, Emit::LlvmBc]
-    }
-
-    fn joins(&self, kind: Emit) -> bool {
-        kind == Emit::Hsaco
-    }
-
-    fn joins_dwarf(&self) -> bool {
-        true
-    }
-
-    fn needs_whole_call_graph(&self) -> bool {
-        true
-    }
-
-    fn spreads_structs(&self) -> bool {
-        true
     }
 
     fn computes(&self, function: &str, on: TypeKind) -> bool {
@@ -220,30 +228,22 @@ impl Target for Amdgpu {
         Some(format!("__ocml_{function}_{}", if is_double { "f64" } else { "f32" }))
     }
 
-    fn math_library(&self) -> Tool {
-        Tool::Ocml
-    }
-
-    fn libraries_for(&self, symbol: &str, from_opencl: bool) -> &'static [Tool] {
+    fn libraries_for(&self, symbol: &str, user: Option<&Module>) -> &'static [Tool] {
         match symbol {
             _ if symbol.starts_with("__ocml") => &[Tool::Ocml],
             _ if symbol.starts_with("__ockl") => &[Tool::Ockl],
             "__printf_alloc" => &[Tool::Ockl, Tool::OpenCl],
-            _ if from_opencl && symbol.starts_with('_') && !self.supplies(symbol) => &[Tool::OpenCl],
+            _ if symbol.starts_with('_') && is_opencl(user) && !self.supplies(symbol) => &[Tool::OpenCl],
             _ => &[],
         }
     }
 
-    fn runtime(&self) -> String {
-        String::new()
+    fn printf_routine(&self, symbol: &str, user: Option<&Module>) -> Option<&'static str> {
+        (symbol == "printf" && is_opencl(user)).then_some("__printf_alloc")
     }
 
     fn supplies(&self, symbol: &str) -> bool {
         self.library_setting(symbol).is_some()
-    }
-
-    fn lowering_for(&self, symbol: &str, from_opencl: bool) -> Option<(&'static str, &'static str)> {
-        (from_opencl && symbol == "printf").then_some(("amdgpu-printf-runtime-binding", "__printf_alloc"))
     }
 
     fn described_kernel<'a>(&self, symbol: &'a str) -> Option<&'a str> {
@@ -257,36 +257,22 @@ impl Target for Amdgpu {
         (!is_plain).then_some("an ELF name cannot have `@`, `\"` or control characters, or start with `.L`")
     }
 
-    fn adopt_module(&self, module: &Module) -> std::result::Result<(), String> {
-        let Some(version) = code_object_version(module) else { return Ok(()) };
-        module.set_integer_flag(CODE_OBJECT_FLAG, version);
-        self.check_version(version)
+    fn admit_module(&self, module: &Module) -> std::result::Result<(), String> {
+        code_object_version(module).map_or(Ok(()), |version| self.check_version(version))
     }
 
-    fn adopt_function<'m>(
-        &self,
-        module: &'m Module,
-        function: Function<'m>,
-    ) -> std::result::Result<(), String> {
-        if let Some(cpu) = function.text_attribute("target-cpu").filter(|cpu| names_a_gpu(cpu)) {
-            self.check_cpu(&cpu)?;
-            let features = function.text_attribute("target-features").unwrap_or_default();
-            let sizes = features
-                .split(',')
-                .filter_map(|feature| feature.strip_prefix("+wavefrontsize")?.parse().ok());
-            self.check_wavefronts(sizes)?;
-        }
-        // What the function was found not to need may be needed by what it is now linked with.
-        let inferred =
-            function.attributes(Position::Function).into_iter().filter_map(|attribute| attribute.key());
-        for key in inferred.filter(|key| is_inferred(key)) {
-            function.remove_attribute(Position::Function, &key);
-        }
-        retarget(module, function, &self.spec);
-        Ok(())
+    fn admit_function(&self, function: Function<'_>) -> std::result::Result<(), String> {
+        let Some(cpu) = function.text_attribute("target-cpu").filter(|cpu| names_a_gpu(cpu)) else {
+            return Ok(());
+        };
+        self.check_cpu(&cpu)?;
+        let features = function.text_attribute("target-features").unwrap_or_default();
+        self.check_wavefronts(
+            features.split(',').filter_map(|feature| feature.strip_prefix("+wavefrontsize")?.parse().ok()),
+        )
     }
 
-    fn adopt_object(&self, object: &elf::Compiled) -> std::result::Result<(), String> {
+    fn admit_object(&self, object: &elf::ElfObject) -> std::result::Result<(), String> {
         if !object.is_relocatable {
             return Err("it is a finished code object, not a relocatable one".into());
         }
@@ -307,41 +293,14 @@ impl Target for Amdgpu {
         self.check_cpu(object.cpu.as_deref().unwrap_or(""))
     }
 
-    fn prepare(&self, module: &mut Module, objects: &[&Object]) -> Result<()> {
-        module.set_integer_flag(CODE_OBJECT_FLAG, self.code_object_version);
-        for variable in module.variables().filter(|variable| variable.content_type().integer_bits().is_some())
-        {
-            // An input may define a setting, and only the one for the ABI must be overruled.
-            let is_open = variable.is_declaration() || variable.name() == "__oclc_ABI_version";
-            if let Some(value) = self.library_setting(&variable.name()).filter(|_| is_open) {
-                variable.set_initializer(Some(variable.content_type().integer(value)));
-                variable.set_read_only(true);
-                variable.set_linkage(Linkage::Internal);
-            }
-        }
-        outside_calls::reserve_registers(module, &self.spec, objects)
-    }
-
-    fn optimize(&self, module: &mut Module, machine: &Machine, options: &Options) -> Result<()> {
-        Ok(pipeline::run(module, machine, options)?)
-    }
-
-    fn improve(&self, _: &mut Module) -> Result<bool> {
-        Ok(false)
-    }
-
-    fn repair(&self, _: &mut Module, _: &Machine) -> Result<()> {
-        Ok(())
-    }
-
     fn faults(&self, module: &Module) -> Vec<Fault> {
         self.isa_version().map_or_else(Vec::new, |isa| requirements::unmet(module, &self.spec.cpu, isa))
     }
 
-    fn generate(
+    fn emit(
         &self,
         _: &Llvm,
-        machine: &Machine,
+        machine: &TargetMachine,
         module: &mut Module,
         kind: Emit,
     ) -> std::result::Result<Vec<u8>, String> {
@@ -359,7 +318,7 @@ impl Target for Amdgpu {
     }
 
     fn assemble(&self, output: &[u8], _: &Options, _: &Toolchains, _: bool) -> Result<Option<Assembled>> {
-        let object = elf::Compiled::read(output)?;
+        let object = elf::ElfObject::read(output)?;
         let sizes: rustc_hash::FxHashMap<_, _> =
             object.symbols.iter().map(|symbol| (symbol.name, symbol.size)).collect();
         let usage = object.kernels.iter().map(|kernel| {
@@ -377,9 +336,4 @@ impl Target for Amdgpu {
         });
         Ok(Some(Assembled { usage: usage.collect(), cubin: None }))
     }
-}
-
-fn is_inferred(attribute: &str) -> bool {
-    attribute == "amdgpu-agpr-alloc"
-        || (attribute.starts_with("amdgpu-no-") && attribute != "amdgpu-no-fine-grained-memory")
 }

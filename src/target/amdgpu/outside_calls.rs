@@ -3,19 +3,18 @@
 
 use super::CURE_FOR_MACHINE_CODE;
 use crate::diagnostics::{Diagnostic, Error, Result, demangle};
-use crate::input::{Object, elf::Compiled};
-use crate::ir;
-use crate::llvm::{Builder, MachineSpec, Module, Visibility, disassemble};
+use crate::input::elf::ElfObject;
+use crate::llvm::{MachineSpec, disassemble};
 use crate::target::Parts;
 
 /// Each kind of register: its letter, its key in the metadata, and its name.
-const KINDS: [(char, &str, &str); 3] =
+pub const KINDS: [(char, &str, &str); 3] =
     [('v', ".vgpr_count", "vector"), ('a', ".agpr_count", "accumulation"), ('s', ".sgpr_count", "scalar")];
 /// Vector registers are granted in blocks of at least this many.
 const GRANULE: u64 = 4;
 
 /// How many registers of each kind an object's device functions use, at most.
-fn registers_used(spec: &MachineSpec, object: &Compiled) -> [u64; 3] {
+pub fn registers_used(spec: &MachineSpec, object: &ElfObject) -> [u64; 3] {
     let functions = object
         .symbols
         .iter()
@@ -35,46 +34,12 @@ fn registers_used(spec: &MachineSpec, object: &Compiled) -> [u64; 3] {
     counts
 }
 
-/// Makes each call into machine code count as a use of all the registers that such code uses.
-pub fn reserve_registers(module: &mut Module, spec: &MachineSpec, objects: &[&Object]) -> Result<()> {
-    let outside = module
-        .functions()
-        .filter(|function| function.is_declaration() && function.visibility() != Visibility::Default);
-    let calls: Vec<_> = outside.flat_map(|function| function.calls()).collect();
-    if calls.is_empty() {
-        return Ok(());
-    }
-    let mut clobbers = std::collections::BTreeSet::new();
-    for object in objects {
-        let used = registers_used(spec, &Compiled::read(object.bytes)?);
-        // The first 34 scalar registers include the stack's, and any call takes them.
-        let highest = KINDS
-            .iter()
-            .zip(used)
-            .filter(|((letter, ..), count)| *count > if *letter == 's' { 34 } else { 0 });
-        clobbers.extend(highest.map(|((letter, ..), count)| format!("~{{{letter}{}}}", count - 1)));
-    }
-    for call in calls {
-        Builder::before(module, *call).call_named(
-            module,
-            "reserve.registers",
-            module.context().void_type(),
-            &[],
-        );
-    }
-    let clobbers = Vec::from_iter(clobbers).join(",");
-    let reserve = format!(
-        "define void @reserve.registers() alwaysinline {{\n  call void asm sideeffect \"\", \"{clobbers}\"()\n  ret void\n}}"
-    );
-    Ok(ir::supply(module, &reserve)?)
-}
-
 pub fn check(spec: &MachineSpec, parts: &Parts) -> Result<()> {
     if parts.objects.is_empty() {
         return Ok(());
     }
     let all = parts.units.iter().copied().chain(parts.objects.iter().map(|object| object.bytes));
-    let objects: Vec<_> = all.map(Compiled::read).collect::<std::result::Result<_, _>>()?;
+    let objects: Vec<_> = all.map(ElfObject::read).collect::<std::result::Result<_, _>>()?;
     let mut problems = Vec::new();
     for caller in objects[parts.units.len()..].iter().filter(|object| !object.kernels.is_empty()) {
         for (callee, object) in callees(caller, &objects) {
@@ -100,8 +65,8 @@ pub fn check(spec: &MachineSpec, parts: &Parts) -> Result<()> {
 }
 
 /// The objects that `caller` leads to, each with a function that is called in it.
-fn callees<'a>(caller: &'a Compiled<'a>, objects: &'a [Compiled<'a>]) -> Vec<(&'a str, &'a Compiled<'a>)> {
-    let mut found: Vec<(&str, &Compiled)> = Vec::new();
+fn callees<'a>(caller: &'a ElfObject<'a>, objects: &'a [ElfObject<'a>]) -> Vec<(&'a str, &'a ElfObject<'a>)> {
+    let mut found: Vec<(&str, &ElfObject)> = Vec::new();
     let mut pending = vec![caller];
     while let Some(object) = pending.pop() {
         for name in object.undefined().map(|symbol| symbol.name) {

@@ -1,7 +1,7 @@
 //! Joins the units' PTX into one file, in which everything is declared before it is used.
 
 use super::limits;
-use super::text::{FORWARD_SUFFIX, Item, Kind, UNIT_MARK, Unit, identifiers};
+use super::text::{FORWARD_SUFFIX, Item, ItemKind, PtxFile, UNIT_MARK, identifiers};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::borrow::Cow;
 use std::fmt::Write;
@@ -19,12 +19,13 @@ pub fn join(
         .zip(1..)
         .map(|(text, number)| replace(text.as_ref().into(), UNIT_MARK, &format!("${number}")))
         .collect();
-    let units: Vec<_> = texts.iter().map(|text| Unit::parse(text)).collect::<Result<_, _>>()?;
+    let units: Vec<_> = texts.iter().map(|text| PtxFile::parse(text)).collect::<Result<_, _>>()?;
     let first = units.first().ok_or("there is no PTX to join")?;
     let version = units.iter().map(|unit| unit.version).max().unwrap_or(first.version);
     let target = if keeps_dwarf { first.target.into() } else { first.target.replace(", debug", "") };
     let items = |kind| units.iter().flat_map(|unit| &unit.items).filter(move |item| item.kind == kind);
-    let definitions = items(Kind::Function).chain(items(Kind::Variable)).filter(|item| !item.is_external());
+    let definitions =
+        items(ItemKind::Function).chain(items(ItemKind::Variable)).filter(|item| !item.is_external());
     let constants = definitions.clone().filter_map(|item| item.constant_bytes());
     limits::constant_memory(constants.fold(0u64, |end, (size, alignment)| {
         size.saturating_add(end.checked_next_multiple_of(alignment).unwrap_or(end))
@@ -39,8 +40,9 @@ pub fn join(
         declared: FxHashSet::default(),
     };
 
-    items(Kind::Verbatim).for_each(|item| file.line(item.text));
-    for item in items(Kind::Prototype).chain(items(Kind::Variable).filter(|item| item.is_external())) {
+    items(ItemKind::Verbatim).for_each(|item| file.line(item.text));
+    for item in items(ItemKind::Prototype).chain(items(ItemKind::Variable).filter(|item| item.is_external()))
+    {
         file.declare(item, &is_external)?;
     }
     // The last unit holds what the others share.
@@ -48,19 +50,19 @@ pub fn join(
         .iter()
         .rev()
         .flat_map(|unit| &unit.items)
-        .filter(|item| item.kind == Kind::Variable && !item.is_external())
+        .filter(|item| item.kind == ItemKind::Variable && !item.is_external())
     {
         file.define_variable(item);
     }
     let mut source_files = Vec::new();
     for unit in &units {
         let numbers = number_files(unit, &mut source_files);
-        for item in unit.items.iter().filter(|item| item.kind == Kind::Function) {
+        for item in unit.items.iter().filter(|item| item.kind == ItemKind::Function) {
             file.define_function(item, Some(&numbers).filter(|numbers| !numbers.is_empty() && !keeps_dwarf));
         }
     }
     if keeps_dwarf {
-        items(Kind::File).chain(items(Kind::Section)).for_each(|item| file.line(item.text));
+        items(ItemKind::File).chain(items(ItemKind::Section)).for_each(|item| file.line(item.text));
     } else {
         source_files.iter().zip(1..).for_each(|(path, number)| file.line(&format!(".file {number} {path}")));
     }
@@ -94,7 +96,7 @@ impl<'a> Joined<'a> {
     fn declare(&mut self, item: &Item<'a>, is_external: impl Fn(&str) -> bool) -> Result<(), String> {
         let name = item.name.trim_end_matches(FORWARD_SUFFIX);
         match self.definitions.get(name).copied() {
-            Some(definition) if definition.kind == Kind::Variable => {}
+            Some(definition) if definition.kind == ItemKind::Variable => {}
             _ if !self.declared.insert(name) => {}
             Some(definition) => self.line(&format!("{}{};", self.linkage(name), definition.declarator())),
             None if is_external(name) || item.text.contains(".shared ") => self.line(item.text),
@@ -111,7 +113,7 @@ impl<'a> Joined<'a> {
         for name in identifiers(value).map(|name| name.trim_end_matches(FORWARD_SUFFIX)) {
             let Some(later) = self.definitions.get(name).copied() else { continue };
             // Only a visible static can be declared ahead of its definition.
-            if later.kind == Kind::Variable && self.declared.insert(later.name) {
+            if later.kind == ItemKind::Variable && self.declared.insert(later.name) {
                 self.visible.insert(later.name);
                 let _ = writeln!(self.text, ".extern {};", later.declarator());
             }
@@ -140,8 +142,8 @@ impl<'a> Joined<'a> {
 }
 
 /// Maps a unit's numbers for source files to their places in `all`, counted from one.
-fn number_files<'a>(unit: &Unit<'a>, all: &mut Vec<&'a str>) -> FxHashMap<&'a str, usize> {
-    let directives = unit.items.iter().filter(|item| item.kind == Kind::File);
+fn number_files<'a>(unit: &PtxFile<'a>, all: &mut Vec<&'a str>) -> FxHashMap<&'a str, usize> {
+    let directives = unit.items.iter().filter(|item| item.kind == ItemKind::File);
     let files = directives.filter_map(|item| item.text[".file".len()..].trim().split_once(' '));
     let numbered = files.map(|(number, path)| {
         let place = all.iter().position(|known| *known == path).unwrap_or_else(|| {

@@ -2,7 +2,7 @@
 
 use crate::diagnostics::demangle;
 use crate::ir::{fault::Fault, graph::Graph, kernel, space};
-use crate::llvm::Module;
+use crate::llvm::{Module, Type};
 
 const CONSTANT_BYTES: u64 = 64 << 10;
 const PARAMETER_BYTES: u64 = 32764;
@@ -20,11 +20,11 @@ pub fn constant_memory(bytes: u64) -> Result<(), String> {
 }
 
 pub fn exceeded(module: &Module, cpu: &str) -> Vec<Fault> {
-    let Some(layout) = module.layout() else { return Vec::new() };
+    let Some(layout) = module.data_layout() else { return Vec::new() };
     let total = |space| kernel::bytes_in_space(&layout, module.variables(), space);
     let mut faults = Vec::new();
     let constants = module.variables().filter(|variable| variable.address_space() == space::CONSTANT);
-    let largest = constants.max_by_key(|variable| layout.size(variable.content_type()));
+    let largest = constants.max_by_key(|variable| layout.size(variable.value_type()));
     faults.extend(constant_memory(total(space::CONSTANT)).err().map(|message| Fault {
         symbol: largest.map(|variable| variable.name()),
         ..Fault::new(message).help("keep large tables in global memory")
@@ -56,4 +56,24 @@ pub fn exceeded(module: &Module, cpu: &str) -> Vec<Fault> {
             .of(alias.name())
     }));
     faults
+}
+
+/// The functions with a vector in their signature that the back end gives too little room.
+pub fn badly_passed(module: &Module, llvm_major: u32) -> Vec<Fault> {
+    let is_bad = |ty: Type| ty.lanes_of(1).is_some() || (llvm_major < 20 && ty.lanes_of(8) == Some(2));
+    let faults = module.functions().filter(|function| !function.is_intrinsic()).filter_map(|function| {
+        let signature = function.value_type();
+        let bad =
+            signature.parameters().into_iter().chain([signature.result()]).find(|ty| ty.contains(&is_bad))?;
+        let message = format!(
+            "`{}` passes a `{bad}`, which LLVM {llvm_major} lays out wrongly",
+            demangle(&function.name())
+        );
+        Some(
+            Fault::new(message)
+                .help("pass it as an integer, or have the function inlined")
+                .of(function.name()),
+        )
+    });
+    faults.collect()
 }

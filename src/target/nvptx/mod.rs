@@ -1,49 +1,49 @@
 //! NVIDIA GPUs. The output is PTX, which the driver compiles when it loads it.
 
-mod array_parameters;
-mod atomics;
-mod byte_lanes;
-mod copies;
-mod copy_loops;
-mod floats;
 mod instructions;
 mod join;
 mod limits;
-mod parameters;
-mod pointer_parameters;
 mod ptxas;
-mod reflection;
-mod relative_tables;
-mod requirements;
+pub mod requirements;
 mod selection;
-mod shifts;
-mod stack_atomics;
 mod statics;
 mod text;
-mod vectors;
 
-use super::{Assembled, Parts, Target, Tool, retarget};
+use super::{Assembled, Parts, Target, Tool, VendorFacts};
+use crate::cli::options::{Emit, Options, PtxVersion};
 use crate::diagnostics::Result;
-use crate::input::{Object, elf};
-use crate::ir::{self, fault::Fault, names};
+use crate::input::elf;
+use crate::ir::{fault::Fault, names};
 use crate::llvm::{
-    Attributed, CallingConvention, CodegenLevel, FileKind, Function, Llvm, Machine, MachineSpec, Module,
-    Toolchains, TypeKind, Visibility,
+    CallingConvention, CodegenLevel, FileKind, Function, Llvm, MachineSpec, Module, TargetMachine, Visibility,
 };
-use crate::optimize;
-use crate::options::{Emit, Options, PtxVersion};
+use crate::toolchain::Toolchains;
+
+pub const FACTS: VendorFacts = VendorFacts {
+    name: "NVIDIA",
+    intrinsic_prefix: "llvm.nvvm.",
+    universal_intrinsics: &[".read.ptx.sreg."],
+    kernel_convention: CallingConvention::PTX_KERNEL,
+    export_visibility: Visibility::Default,
+    outputs: &[Emit::Ptx, Emit::Asm, Emit::Cubin, Emit::LlvmIr, Emit::LlvmBc],
+    joinable_outputs: &[Emit::Ptx, Emit::Asm, Emit::Cubin],
+    joins_dwarf: false,
+    needs_whole_call_graph: false,
+    spreads_structs: false,
+    math_library: Tool::Libdevice,
+    runtime: include_str!("printf.ll"),
+};
 
 #[derive(Debug)]
 pub struct Nvptx {
     /// Its last feature is `version`.
     spec: MachineSpec,
     /// The number in the GPU's name.
-    sm: u32,
+    pub sm: u32,
     /// A unit may need a higher one, unless this is pinned.
-    version: PtxVersion,
-    is_version_pinned: bool,
+    pub version: PtxVersion,
+    pub is_version_pinned: bool,
     llvm_major: u32,
-    flushes_denormals: bool,
     fast_math: bool,
 }
 
@@ -54,40 +54,12 @@ impl Nvptx {
 }
 
 impl Target for Nvptx {
+    fn facts(&self) -> &'static VendorFacts {
+        &FACTS
+    }
+
     fn spec(&self) -> &MachineSpec {
         &self.spec
-    }
-
-    fn kernel_convention(&self) -> CallingConvention {
-        CallingConvention::PTX_KERNEL
-    }
-
-    fn export_visibility(&self) -> Visibility {
-        Visibility::Default
-    }
-
-    fn outputs(&self) -> &'static [Emit] {
-        &[Emit::Ptx, Emit::Asm, Emit::Cubin, Emit::LlvmIr, Emit::LlvmBc]
-    }
-
-    fn joins(&self, kind: Emit) -> bool {
-        matches!(kind, Emit::Ptx | Emit::Asm | Emit::Cubin)
-    }
-
-    fn joins_dwarf(&self) -> bool {
-        false
-    }
-
-    fn needs_whole_call_graph(&self) -> bool {
-        false
-    }
-
-    fn spreads_structs(&self) -> bool {
-        false
-    }
-
-    fn computes(&self, _: &str, _: TypeKind) -> bool {
-        false
     }
 
     fn math_routine(&self, function: &str, is_double: bool) -> Option<String> {
@@ -100,29 +72,13 @@ impl Target for Nvptx {
         })
     }
 
-    fn math_library(&self) -> Tool {
-        Tool::Libdevice
-    }
-
-    fn libraries_for(&self, symbol: &str, _: bool) -> &'static [Tool] {
+    fn libraries_for(&self, symbol: &str, _: Option<&Module>) -> &'static [Tool] {
         if symbol.starts_with("__nv_") { &[Tool::Libdevice] } else { &[] }
-    }
-
-    fn runtime(&self) -> String {
-        include_str!("printf.ll").into()
     }
 
     fn supplies(&self, symbol: &str) -> bool {
         ["vprintf", "malloc", "free", "__assertfail", "__nvvm_reflect", "__nvvm_reflect_ocl"]
             .contains(&symbol)
-    }
-
-    fn lowering_for(&self, _: &str, _: bool) -> Option<(&'static str, &'static str)> {
-        None
-    }
-
-    fn described_kernel<'a>(&self, _: &'a str) -> Option<&'a str> {
-        None
     }
 
     fn objection_to_name(&self, name: &str) -> Option<&'static str> {
@@ -131,118 +87,51 @@ impl Target for Nvptx {
         )
     }
 
-    fn adopt_module(&self, module: &Module) -> std::result::Result<(), String> {
-        if module.integer_flag("nvvm-reflect-ftz").is_some() {
-            module.set_integer_flag("nvvm-reflect-ftz", self.flushes_denormals.into());
-        }
-        Ok(())
-    }
-
-    fn adopt_function<'m>(
-        &self,
-        module: &'m Module,
-        function: Function<'m>,
-    ) -> std::result::Result<(), String> {
-        let features = function.text_attribute("target-features").unwrap_or_default();
-        match features
-            .split(',')
-            .filter_map(selection::version_in_feature)
-            .max()
-            .filter(|&version| version > self.version)
-        {
-            Some(version) if self.is_version_pinned => {
-                return Err(format!(
-                    "it was compiled for PTX ISA {version}, but --ptx-version is {}",
-                    self.version
-                ));
+    fn admit_function(&self, function: Function<'_>) -> std::result::Result<(), String> {
+        match requirements::in_features(function) {
+            Some(version) if self.is_version_pinned && version > self.version => {
+                Err(format!("it was compiled for PTX ISA {version}, but --ptx-version is {}", self.version))
             }
-            Some(version) => requirements::ask_for(module, version),
-            None => {}
+            _ => Ok(()),
         }
-        retarget(module, function, &self.spec);
-        Ok(())
     }
 
-    fn adopt_object(&self, _: &elf::Compiled) -> std::result::Result<(), String> {
+    fn admit_object(&self, _: &elf::ElfObject) -> std::result::Result<(), String> {
         Err("machine code cannot be linked into PTX".into())
     }
 
-    fn prepare(&self, module: &mut Module, _: &[&Object]) -> Result<()> {
-        reflection::answer(module, self);
-        parameters::widen(module);
-        relative_tables::make_absolute(module);
-        if self.optimizes() {
-            array_parameters::read_in_place(module);
-            copies::raise_alignments(module);
-        }
-        Ok(())
-    }
-
-    fn optimize(&self, module: &mut Module, machine: &Machine, options: &Options) -> Result<()> {
-        machine.run_passes(module, optimize::usual_pipeline(options.code.level))?;
-        if self.optimizes() && pointer_parameters::raise_alignments(module) {
-            machine.run_passes(module, "function(infer-alignment)")?;
-        }
-        Ok(stack_atomics::guard(module, machine)?)
-    }
-
-    fn improve(&self, module: &mut Module) -> Result<bool> {
-        Ok(self.optimizes() && copies::widen(module)?)
-    }
-
-    fn repair(&self, module: &mut Module, machine: &Machine) -> Result<()> {
-        atomics::order(module, self.sm, self.llvm_major);
-        relative_tables::make_absolute(module);
-        floats::repair(module);
-        shifts::forget_promises(module);
-        vectors::take_apart(module, machine, self.llvm_major)?;
-        if self.llvm_major == 21 {
-            byte_lanes::avoid(module);
-        }
-        statics::flatten_odd_widths(module);
-        if self.optimizes() {
-            pointer_parameters::name_spaces(module);
-        } else {
-            // ptxas cannot follow a reference from one compile unit to another.
-            module.merge_compile_units();
-        }
-        // Before LLVM 21, any lesser alignment of these is printed as zero.
-        for slot in ir::instructions(module).filter(|&slot| requirements::is_dynamic_slot(slot)) {
-            slot.set_alignment(slot.alignment().max(16));
-        }
-        Ok(())
-    }
-
     fn faults(&self, module: &Module) -> Vec<Fault> {
-        let needs = requirements::of(module, !self.optimizes());
-        if let Some(version) =
-            needs.iter().map(requirements::Need::version).max().filter(|&most| most > self.version)
-        {
-            requirements::ask_for(module, version);
-        }
-        needs
+        requirements::of(module, self)
             .into_iter()
             .filter_map(|need| need.unmet_by(self))
             .chain(limits::exceeded(module, &self.spec.cpu))
-            .chain(vectors::badly_passed(module, self.llvm_major))
+            .chain(limits::badly_passed(module, self.llvm_major))
             .collect()
     }
 
-    fn generate(
+    fn emit(
         &self,
         llvm: &Llvm,
-        machine: &Machine,
+        machine: &TargetMachine,
         module: &mut Module,
         _: Emit,
     ) -> std::result::Result<Vec<u8>, String> {
         statics::prepare_names(module);
-        let Some(version) = requirements::asked(module).filter(|&asked| asked > self.version) else {
-            return machine.emit(module, FileKind::Assembly);
+        let ptx = match requirements::asked(module).filter(|&asked| asked > self.version) {
+            None => machine.emit(module, FileKind::Assembly)?,
+            Some(version) => {
+                let mut spec = self.spec.clone();
+                spec.features.pop();
+                spec.features.push(format!("+ptx{}", version.0));
+                TargetMachine::new(llvm, &spec)?.emit(module, FileKind::Assembly)?
+            }
         };
-        let mut spec = self.spec.clone();
-        spec.features.pop();
-        spec.features.push(format!("+ptx{}", version.0));
-        Machine::new(llvm, &spec)?.emit(module, FileKind::Assembly)
+        // LLVM 19 numbers calls with one counter for all threads.
+        Ok(if self.llvm_major < 20 {
+            text::renumber_calls(&String::from_utf8_lossy(&ptx)).into_bytes()
+        } else {
+            ptx
+        })
     }
 
     fn join(&self, parts: &Parts, _: Emit) -> Result<Vec<u8>> {

@@ -1,9 +1,9 @@
 //! Runs NVIDIA's assembler, and reads each kernel's costs from what it says.
 
 use super::Nvptx;
+use crate::cli::options::Options;
 use crate::diagnostics::Result;
-use crate::host::{Scratch, Started};
-use crate::options::Options;
+use crate::os::process::{Scratch, Started};
 use crate::target::{Assembled, Usage};
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -32,7 +32,7 @@ pub fn assemble(ptxas: &Path, ptx: &[u8], target: &Nvptx, options: &Options) -> 
             .finish(&[])
             .map(|output| String::from_utf8_lossy(&output.stderr).into_owned())
     };
-    let may_stand_in = !options.files.emit.contains(&crate::options::Emit::Cubin);
+    let may_stand_in = !options.files.emit.contains(&crate::cli::options::Emit::Cubin);
     let log = match run(if may_stand_in && target.sm < OLDEST_ASSEMBLED {
         OLDEST_EVERYWHERE
     } else {

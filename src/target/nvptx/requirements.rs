@@ -1,11 +1,11 @@
 //! The GPU and the PTX ISA version that a unit's code needs.
 
 use super::instructions::{self, Minimum};
-use super::{Nvptx, statics};
+use super::{Nvptx, selection, statics};
+use crate::cli::options::PtxVersion;
 use crate::diagnostics::demangle;
 use crate::ir::{self, fault::Fault, kernel};
-use crate::llvm::{Attributed, Instruction, Module, Opcode};
-use crate::options::PtxVersion;
+use crate::llvm::{Attributed, Function, Module, Opcode};
 use rustc_hash::FxHashSet;
 
 /// From this GPU on, warp operations must name their lanes.
@@ -64,6 +64,11 @@ impl Need {
     }
 }
 
+/// The version that a function was compiled for.
+pub fn in_features(function: Function<'_>) -> Option<PtxVersion> {
+    function.text_attribute("target-features")?.split(',').filter_map(selection::version_in_feature).max()
+}
+
 pub fn asked(module: &Module) -> Option<PtxVersion> {
     module.integer_flag(ASKED_VERSION).map(|version| PtxVersion(version as u32))
 }
@@ -76,8 +81,8 @@ pub fn ask_for(module: &Module, version: PtxVersion) {
     );
 }
 
-pub fn of(module: &Module, has_full_debug_info: bool) -> Vec<Need> {
-    let Some(layout) = module.layout() else { return Vec::new() };
+pub fn of(module: &Module, target: &Nvptx) -> Vec<Need> {
+    let Some(layout) = module.data_layout() else { return Vec::new() };
     let mut needs =
         Vec::from_iter(asked(module).map(|version| Need::new(Fault::new("an input"), 0, version.0)));
     for function in module.functions() {
@@ -106,7 +111,7 @@ pub fn of(module: &Module, has_full_debug_info: bool) -> Vec<Need> {
     let mut seen_assembly = FxHashSet::default();
     for instruction in ir::instructions(module) {
         match instruction.opcode() {
-            Opcode::Alloca if is_dynamic_slot(instruction) => {
+            Opcode::Alloca if ir::is_dynamic_alloca(instruction) => {
                 needs.push(Need::new(Fault::new("a stack slot of variable size").at(instruction), 52, 73))
             }
             Opcode::Call => {
@@ -125,15 +130,10 @@ pub fn of(module: &Module, has_full_debug_info: bool) -> Vec<Need> {
     for variable in module.variables().filter(|&variable| statics::has_packed_pointer(&layout, variable)) {
         needs.push(Need::new(Fault::new("a packed static that holds a pointer").of(variable.name()), 0, 71));
     }
-    if has_full_debug_info && module.has_debug_info() {
+    if !target.optimizes() && module.has_debug_info() {
         needs.push(Need::new(Fault::new("debug info"), 0, 75));
     }
     needs
-}
-
-pub fn is_dynamic_slot(slot: Instruction<'_>) -> bool {
-    slot.opcode() == Opcode::Alloca
-        && (!slot.operand(0).is_constant() || Some(slot.block()) != slot.function().entry_block())
 }
 
 /// The instruction names and special registers in inline assembly.

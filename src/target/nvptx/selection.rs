@@ -1,9 +1,9 @@
 //! Chooses the GPU and the PTX ISA version.
 
 use super::{Nvptx, text};
+use crate::cli::options::{CodeOptions, PtxVersion};
 use crate::diagnostics::{Diagnostic, Result};
-use crate::llvm::{Context, FileKind, Llvm, Machine, MachineSpec};
-use crate::options::{Code, PtxVersion};
+use crate::llvm::{Context, FileKind, Llvm, MachineSpec, TargetMachine};
 use crate::target::{Hints, cpu_check::checked_machine};
 
 const DEFAULT_CPU: &str = "sm_70";
@@ -20,7 +20,12 @@ pub fn version_in_feature(feature: &str) -> Option<PtxVersion> {
 }
 
 impl Nvptx {
-    pub fn select(llvm: &Llvm, mut spec: MachineSpec, code: &Code, hints: &Hints) -> Result<(Self, Machine)> {
+    pub fn select(
+        llvm: &Llvm,
+        mut spec: MachineSpec,
+        code: &CodeOptions,
+        hints: &Hints,
+    ) -> Result<(Self, TargetMachine)> {
         if spec.cpu.is_empty() {
             let newest = hints
                 .cpus()
@@ -76,7 +81,6 @@ impl Nvptx {
             version,
             is_version_pinned: code.ptx_version.is_some(),
             llvm_major: llvm.version.major,
-            flushes_denormals: code.flushes_denormals(),
             fast_math: code.fast_math,
         };
         Ok((target, machine))
@@ -88,7 +92,7 @@ fn first_version_with(llvm: &Llvm, spec: &MachineSpec) -> Result<PtxVersion> {
     let machine = checked_machine(llvm, spec)?;
     let context = Context::new(llvm);
     let mut module = context.empty_module();
-    module.set_target(&spec.triple, &machine.layout());
+    module.set_target(&spec.triple, &machine.data_layout());
     let ptx = machine.emit(&mut module, FileKind::Assembly)?;
-    Ok(text::Unit::parse(&String::from_utf8_lossy(&ptx))?.version)
+    Ok(text::PtxFile::parse(&String::from_utf8_lossy(&ptx))?.version)
 }

@@ -1,7 +1,7 @@
 //! Splits the PTX that LLVM writes into its top-level items.
 
+use crate::cli::options::PtxVersion;
 use crate::ir::names::is_identifier_character;
-use crate::options::PtxVersion;
 
 /// Ends each private name in a unit. Joining replaces it with the unit's number.
 pub const UNIT_MARK: &str = "$unit$";
@@ -9,7 +9,7 @@ pub const UNIT_MARK: &str = "$unit$";
 pub const FORWARD_SUFFIX: &str = "$forward$";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum ItemKind {
     Prototype,
     Function,
     Variable,
@@ -23,7 +23,7 @@ pub enum Kind {
 
 #[derive(Clone, Copy)]
 pub struct Item<'a> {
-    pub kind: Kind,
+    pub kind: ItemKind,
     pub name: &'a str,
     pub text: &'a str,
 }
@@ -55,15 +55,15 @@ impl<'a> Item<'a> {
         let text = self.unlinked();
         let end = match self.kind {
             // A kernel's bounds follow its parameters, and may not be declared.
-            Kind::Function if text.starts_with(".entry") => text.find(')').map(|at| at + 1),
-            Kind::Function => text.find('{').map(|at| text[..at].find("//").unwrap_or(at)),
+            ItemKind::Function if text.starts_with(".entry") => text.find(')').map(|at| at + 1),
+            ItemKind::Function => text.find('{').map(|at| text[..at].find("//").unwrap_or(at)),
             _ => text.find(['=', ';']),
         };
         text[..end.unwrap_or(text.len())].trim_end()
     }
 }
 
-pub struct Unit<'a> {
+pub struct PtxFile<'a> {
     pub version: PtxVersion,
     /// What follows `.target`.
     pub target: &'a str,
@@ -71,7 +71,7 @@ pub struct Unit<'a> {
     pub items: Vec<Item<'a>>,
 }
 
-impl<'a> Unit<'a> {
+impl<'a> PtxFile<'a> {
     pub fn parse(ptx: &'a str) -> Result<Self, String> {
         let mut unit = Self { version: PtxVersion(0), target: "", address_size: "", items: Vec::new() };
         let mut rest = ptx.trim_start();
@@ -85,13 +85,13 @@ impl<'a> Unit<'a> {
                     length = rest
                         .find("// End of file scope inline assembly")
                         .ok_or("inline assembly does not end")?;
-                    push(Kind::Verbatim, "", length);
+                    push(ItemKind::Verbatim, "", length);
                 }
                 _ if directive.starts_with("//") => {}
                 ".version" => unit.version = value.trim().parse()?,
                 ".target" => unit.target = value.trim(),
                 ".address_size" => unit.address_size = value.trim(),
-                ".file" => push(Kind::File, "", length),
+                ".file" => push(ItemKind::File, "", length),
                 _ => {
                     let (kind, name);
                     (kind, name, length) =
@@ -106,10 +106,10 @@ impl<'a> Unit<'a> {
 }
 
 /// The kind, name and length of the item that `text` starts with.
-fn item(text: &str) -> Option<(Kind, &str, usize)> {
+fn item(text: &str) -> Option<(ItemKind, &str, usize)> {
     let head = &text[..text.find([';', '{', '='])?];
     if head.starts_with(".section") {
-        return Some((Kind::Section, "", block_end(text, head.len())?));
+        return Some((ItemKind::Section, "", block_end(text, head.len())?));
     }
     let mut words = head.split(|c: char| c.is_whitespace() || c == '(');
     if words.clone().take(2).any(|word| word == ".func" || word == ".entry") {
@@ -119,13 +119,13 @@ fn item(text: &str) -> Option<(Kind, &str, usize)> {
         // `.pragma "…";` may stand between the parameters and the body.
         let has_body = text[head.len()..].starts_with('{') || head.contains(".pragma");
         return Some(if has_body {
-            (Kind::Function, name, block_end(text, text.find('{')?)?)
+            (ItemKind::Function, name, block_end(text, text.find('{')?)?)
         } else {
-            (Kind::Prototype, name, head.len() + 1)
+            (ItemKind::Prototype, name, head.len() + 1)
         });
     }
     let name = identifiers(words.rfind(|word| !word.is_empty())?).next()?;
-    Some((Kind::Variable, name, text.find(';')? + 1))
+    Some((ItemKind::Variable, name, text.find(';')? + 1))
 }
 
 /// Where the block that opens at `start` ends.
@@ -154,4 +154,32 @@ fn block_end(text: &str, start: usize) -> Option<usize> {
 
 pub fn identifiers(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c| !is_identifier_character(c)).filter(|word| word.starts_with(|c: char| !c.is_ascii_digit()))
+}
+
+/// Numbers a unit's calls from zero, in the order of the numbers that they have.
+pub fn renumber_calls(ptx: &str) -> String {
+    // Each number, with where it stands.
+    let mut places = Vec::new();
+    for prefix in ["// callseq ", "\tprototype_", ", prototype_"] {
+        for (at, _) in ptx.match_indices(prefix) {
+            let start = at + prefix.len();
+            let end = start + ptx[start..].bytes().take_while(u8::is_ascii_digit).count();
+            if let Ok(number) = ptx[start..end].parse::<u64>()
+                && !ptx[end..].starts_with(is_identifier_character)
+            {
+                places.push((start, end, number));
+            }
+        }
+    }
+    places.sort_unstable();
+    let mut numbers: Vec<_> = places.iter().map(|&(.., number)| number).collect();
+    numbers.sort_unstable();
+    numbers.dedup();
+    let (mut text, mut copied) = (String::new(), 0);
+    for (start, end, number) in places {
+        text += &ptx[copied..start];
+        text += &numbers.partition_point(|&lower| lower < number).to_string();
+        copied = end;
+    }
+    text + &ptx[copied..]
 }

@@ -1,0 +1,1 @@
+//! Queries that workarounds use to recognise the patterns that a back end matches.

@@ -1,0 +1,11 @@
+//! Passes that make the inputs agree with each other, and with the host.
+
+pub mod called_kernels;
+pub mod calling_conventions;
+pub mod inferred_attributes;
+pub mod kernel_annotations;
+pub mod module_flags;
+pub mod outside_registers;
+pub mod ptx_version;
+pub mod retarget;
+pub mod signatures;

@@ -1,0 +1,133 @@
+//! rustc's AMDGPU code reaches a static through pointers to global memory, which cannot point
+//! anywhere else. When the static moves, all that derive from it are rebuilt as generic pointers.
+//!
+//! ```llvm
+//! ; before
+//! %at = getelementptr float, ptr addrspace(1) @TILE, i64 %i
+//! ; after
+//! %at = getelementptr float, ptr addrspacecast (ptr addrspace(3) @TILE to ptr), i64 %i
+//! ```
+
+use crate::diagnostics::demangle;
+use crate::ir::{self, fault::Fault, space};
+use crate::llvm::{
+    Attributed, Builder, Call, Cast, Instruction, Module, Opcode, Position, Type, Value, Variable,
+};
+use rustc_hash::FxHashSet;
+
+struct Rewriter<'m> {
+    module: &'m Module<'m>,
+    generic: Type<'m>,
+    name: String,
+    /// Old pointers whose users are still to be visited, each with its generic twin.
+    pending: Vec<(Value<'m>, Value<'m>)>,
+    /// The users that have been replaced, to be erased at the end.
+    retired: FxHashSet<Value<'m>>,
+}
+
+pub fn redirect<'m>(module: &'m Module, old: Variable<'m>, new: Variable<'m>) {
+    let generic = module.context().pointer_type(space::GENERIC);
+    let pending = vec![(**old, new.in_space_of(generic))];
+    let mut rewriter = Rewriter { module, generic, name: old.name(), pending, retired: FxHashSet::default() };
+    while let Some((old, new)) = rewriter.pending.pop() {
+        for user in old.users() {
+            rewriter.visit(user, old, new);
+        }
+    }
+    let retired: Vec<_> =
+        ir::instructions(module).filter(|instruction| rewriter.retired.contains(instruction)).collect();
+    retired.into_iter().for_each(Instruction::erase);
+}
+
+fn replace<'m>(old: Value<'m>, new: Value<'m>) {
+    if old.is_constant() { old.replace_at_commit(new) } else { old.replace_all_uses_with(new) }
+}
+
+impl<'m> Rewriter<'m> {
+    fn visit(&mut self, user: Value<'m>, old: Value<'m>, new: Value<'m>) {
+        let instruction = user.as_instruction();
+        if instruction.is_some() && self.retired.contains(&user) {
+            return;
+        }
+        let builder = instruction
+            .map_or_else(|| Builder::for_constants(self.module), |at| Builder::before(self.module, at));
+        // Any other pointer that is cast here is replaced in its turn, if it derives from the static.
+        let twin_of = |builder: &Builder<'m>, value| {
+            if value == old { new } else { builder.pointer_cast(value, self.generic) }
+        };
+        match (user.operation(), instruction) {
+            (Opcode::AddrSpaceCast, _) => replace(user, builder.pointer_cast(new, user.ty())),
+            (Opcode::PtrToInt, _) => replace(user, builder.cast(Cast::PtrToInt, new, user.ty())),
+            (Opcode::GetElementPtr, _) => {
+                let indices: Vec<_> = user.operands().skip(1).collect();
+                self.pending
+                    .push((user, builder.gep(user.source_element_type().expect("it is one"), new, &indices)));
+            }
+            (Opcode::Select, Some(_)) => {
+                let [then, otherwise] = [1, 2].map(|index| twin_of(&builder, user.operand(index)));
+                self.pending.push((user, builder.select(user.operand(0), then, otherwise)));
+            }
+            (Opcode::Phi, Some(phi)) => {
+                let twin = builder.phi(self.generic);
+                for (index, value) in (0..).zip(phi.operands()) {
+                    let from = phi.incoming_block(index);
+                    let repeated = (0..index).find(|&earlier| phi.incoming_block(earlier) == from);
+                    let end =
+                        Builder::before(self.module, from.last_instruction().expect("a block is not empty"));
+                    twin.add_incoming(
+                        repeated.map_or_else(|| twin_of(&end, value), |earlier| twin.operand(earlier)),
+                        from,
+                    );
+                }
+                self.pending.push((user, *twin));
+            }
+            (Opcode::ICmp, Some(compare)) => {
+                return (0..2)
+                    .for_each(|index| compare.set_operand(index, twin_of(&builder, compare.operand(index))));
+            }
+            (_, Some(access)) => return self.redirect_access(&builder, access, old, new),
+            (_, None) => return,
+        }
+        self.retired.extend(instruction.map(|instruction| *instruction));
+    }
+
+    fn redirect_access(
+        &self,
+        builder: &Builder<'m>,
+        access: Instruction<'m>,
+        old: Value<'m>,
+        new: Value<'m>,
+    ) {
+        let uses: Vec<u32> = (0..)
+            .zip(access.operands())
+            .filter(|(_, operand)| *operand == old)
+            .map(|(index, _)| index)
+            .collect();
+        if let Some(index) = access.pointer_operand_index().filter(|&index| uses == [index]) {
+            access.set_operand(index, new);
+        } else if let Some(call) = access.as_call().filter(|&call| ir::is_memory_intrinsic(call)) {
+            self.retype_intrinsic(builder, call, old, new);
+        } else {
+            let message = format!(
+                "a pointer to `{}` is kept as one to global memory, where it is not",
+                demangle(&self.name)
+            );
+            Fault::new(message).plant(self.module, access);
+        }
+    }
+
+    /// A memory intrinsic's name spells its pointers' address spaces.
+    fn retype_intrinsic(&self, builder: &Builder<'m>, call: Call<'m>, old: Value<'m>, new: Value<'m>) {
+        let arguments: Vec<_> =
+            call.arguments().map(|argument| if argument == old { new } else { argument }).collect();
+        let spaces: String = arguments
+            .iter()
+            .filter_map(|argument| Some(format!(".p{}", argument.ty().address_space()?)))
+            .collect();
+        let name = call.callee().name();
+        let name = format!("{}{spaces}.{}", name.split(".p").next().unwrap_or_default(), arguments[2].ty());
+        let rebuilt = builder.call_named(self.module, &name, call.ty(), &arguments);
+        (0..2).for_each(|index| rebuilt.copy_attributes(Position::Parameter(index), call));
+        call.erase();
+    }
+}

@@ -1,0 +1,27 @@
+//! Drops the debug info that the output will not have, as early as it can be dropped.
+//!
+//! ```llvm
+//! ; before
+//! %x = load i32, ptr %p, !dbg !1
+//!   #dbg_value(i32 %x, …)
+//! ; after
+//! %x = load i32, ptr %p, !dbg !1 ; and with no `--debug`, not even that
+//! ```
+
+use crate::cli::options::CodeOptions;
+use crate::diagnostics::Result;
+use crate::llvm::Module;
+use crate::passes::{PassContext, ProgramState};
+
+pub fn strip_unless_kept(module: &mut Module, options: &CodeOptions) {
+    if !options.keeps_debug_info() {
+        module.strip_debug_info();
+    }
+}
+
+pub fn keep_line_tables(module: &mut Module, context: &PassContext, _: &mut ProgramState) -> Result<()> {
+    if module.has_debug_info() {
+        context.run_llvm(module, "strip-nonlinetable-debuginfo")?;
+    }
+    Ok(())
+}

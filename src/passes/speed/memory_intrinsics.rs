@@ -1,0 +1,153 @@
+//! Copies, moves and fills memory with the widest accesses that alignment allows.
+//!
+//! The NVPTX back end goes a byte at a time from 128 bytes on. Short runs become straight-line code, in
+//! which allocas can dissolve into registers; the rest become loops.
+//!
+//! ```llvm
+//! ; before
+//! call void @llvm.memcpy(ptr align 16 %to, ptr align 16 %from, i64 256, i1 false)
+//! ; after
+//! %0 = load <4 x i32>, ptr %from, align 16 ; 16 of each
+//! store <4 x i32> %0, ptr %to, align 16
+//! ```
+
+use super::memory_loops::{Loop, Loops, Operation, WIDEST, piece_type};
+use crate::diagnostics::Result;
+use crate::ir::{self, space};
+use crate::llvm::{Attributed, BinaryOp, Builder, Call, Module, Opcode, Position, Type, Value};
+use crate::passes::PassContext;
+
+/// Longer runs, and runs that would take more accesses, become loops.
+const LONGEST_STRAIGHT: u64 = 512;
+const MOST_STRAIGHT_ACCESSES: u64 = 128;
+/// A load cannot pass an earlier store, so this many are issued together to overlap their waits.
+const LOADS_IN_FLIGHT: usize = 4;
+/// A straight-line move holds all of its bytes in registers at once.
+const LONGEST_STRAIGHT_MOVE: u64 = 128;
+
+pub fn run(module: &mut Module, context: &PassContext) -> Result<()> {
+    let loops = Loops::new(module);
+    let operations = [
+        ("llvm.memcpy.", Operation::Copy),
+        ("llvm.memmove.", Operation::Move),
+        ("llvm.memset.", Operation::Fill),
+    ];
+    for (prefix, operation) in operations {
+        let intrinsics = module
+            .functions()
+            .filter(|function| function.is_intrinsic() && function.name().starts_with(prefix));
+        let calls: Vec<_> = intrinsics.flat_map(|intrinsic| intrinsic.calls()).collect();
+        for call in calls.into_iter().filter(|&call| ir::is_memory_intrinsic(call)) {
+            let is_volatile = !call.operand(3).is_zero();
+            if !is_volatile {
+                MemoryCall::of(call, operation).expand(module, &loops);
+                call.erase();
+                context.needs_cleanup.set(true);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// One call of a memory intrinsic.
+struct MemoryCall<'m> {
+    call: Call<'m>,
+    operation: Operation,
+    to: Value<'m>,
+    /// A pointer, or the byte to fill with.
+    from: Value<'m>,
+    length: Value<'m>,
+    to_alignment: u32,
+    from_alignment: u32,
+}
+
+impl<'m> MemoryCall<'m> {
+    fn of(call: Call<'m>, operation: Operation) -> Self {
+        let alignment = |index| {
+            call.number(Position::Parameter(index), "align")
+                .map_or(1, |bytes| bytes.min(WIDEST.into()) as u32)
+        };
+        let from_alignment = alignment(if operation == Operation::Fill { 0 } else { 1 });
+        Self {
+            call,
+            operation,
+            to: call.operand(0),
+            from: call.operand(1),
+            length: call.operand(2),
+            to_alignment: alignment(0),
+            from_alignment,
+        }
+    }
+
+    fn expand(&self, module: &'m Module, loops: &Loops<'m>) {
+        let builder = Builder::before(module, *self.call);
+        let context = module.context();
+        let narrowest = self.to_alignment.min(self.from_alignment);
+        let is_small = self.call.function().has("optsize");
+        let longest = if self.operation == Operation::Move || is_small {
+            LONGEST_STRAIGHT_MOVE
+        } else {
+            LONGEST_STRAIGHT
+        };
+        let known = self.length.as_integer();
+        if let Some(length) = known
+            .filter(|&length| length <= longest && length / u64::from(narrowest) <= MOST_STRAIGHT_ACCESSES)
+        {
+            return self.straight(&builder, length);
+        }
+        let is_on_stack = [self.to, self.from]
+            .iter()
+            .any(|pointer| pointer.underlying_object().operation() == Opcode::Alloca);
+        let routine = Loop {
+            operation: self.operation,
+            width: narrowest,
+            probes_alignment: narrowest < 4 && !is_on_stack && !is_small,
+            is_on_stack,
+        };
+        let generic = |value: Value<'m>| {
+            if value.ty().address_space().is_some() {
+                builder.pointer_cast(value, context.pointer_type(space::GENERIC))
+            } else {
+                value
+            }
+        };
+        let arguments = [
+            generic(self.to),
+            generic(self.from),
+            builder.int_cast(self.length, context.integer_type(64), false),
+        ];
+        builder.call(loops.function(routine), context.void_type(), &arguments);
+    }
+
+    /// Each side is accessed as widely as its own alignment allows.
+    fn straight(&self, builder: &Builder<'m>, length: u64) {
+        let widest = u64::from(self.to_alignment.max(self.from_alignment));
+        let mut pending = Vec::new();
+        let mut offset = 0;
+        while offset < length {
+            let width = 1 << (length - offset).min(widest).ilog2();
+            let ty = piece_type(builder, width);
+            let value = match self.operation {
+                Operation::Fill => repeated(builder, self.from, ty),
+                _ => *builder.load(ty, builder.offset(self.from, offset), self.from_alignment.min(width)),
+            };
+            pending.push((value, offset, width));
+            offset += u64::from(width);
+            if offset == length || (self.operation != Operation::Move && pending.len() == LOADS_IN_FLIGHT) {
+                for (value, offset, width) in pending.drain(..) {
+                    builder.store(value, builder.offset(self.to, offset), self.to_alignment.min(width));
+                }
+            }
+        }
+    }
+}
+
+/// A value of type `ty` whose every byte is `byte`.
+fn repeated<'m>(builder: &Builder<'m>, byte: Value<'m>, ty: Type<'m>) -> Value<'m> {
+    let lane_type = ty.scalar();
+    let ones = lane_type.integer((u64::MAX / 0xff) >> (64 - lane_type.integer_bits().unwrap_or(64)));
+    let lane = builder.binary(BinaryOp::Mul, builder.int_cast(byte, lane_type, false), ones);
+    ty.lanes().map_or(lane, |lanes| {
+        (0..lanes).fold(ty.poison(), |vector, index| builder.insert_element(vector, lane, index))
+    })
+}

@@ -1,0 +1,13 @@
+//! Passes that make the link or the kernels faster.
+
+pub mod array_parameters;
+pub mod debug_info;
+pub mod formatters;
+pub mod long_functions;
+pub mod memory_intrinsics;
+pub mod memory_loops;
+pub mod object_alignment;
+pub mod panic_arguments;
+pub mod pipelines;
+pub mod pointer_parameters;
+pub mod size_attributes;

@@ -1,0 +1,12 @@
+//! Faults of the NVPTX back end.
+
+pub mod atomic_ordering;
+pub mod byte_vectors;
+pub mod dynamic_allocas;
+pub mod initializers;
+pub mod narrow_float_intrinsics;
+pub mod odd_width_parameters;
+pub mod scalarize;
+pub mod shl_nsw;
+pub mod sitofp_i1;
+pub mod vector_accesses;

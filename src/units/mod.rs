@@ -1,0 +1,138 @@
+//! Compiles the program in units: on several threads, and only where the cache has no answer.
+
+mod compile;
+mod extract;
+mod split;
+mod workers;
+
+pub use compile::CompiledUnit;
+
+use crate::cli::options::Emit;
+use crate::diagnostics::{Progress, Result};
+use crate::driver::cache::Cache;
+use crate::ir::{fault::Fault, graph::Graph};
+use crate::llvm::{Context, Module, TargetMachine};
+use crate::os::crash;
+use crate::session::Session;
+use crate::target::Target;
+use compile::{Compiler, UnitResult};
+use split::{Division, Plan, Unit};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+pub struct Job<'a> {
+    pub session: &'a Session<'a>,
+    pub target: &'a dyn Target,
+    pub cache: Option<&'a Cache>,
+    pub kinds: &'a [Emit],
+    /// For messages.
+    pub inputs: &'a str,
+    /// Once the link is known to fail, units are only searched for more faults.
+    pub has_failed: AtomicBool,
+}
+
+/// The compiled units in a fixed order, or else their faults.
+pub fn run(
+    job: &Job,
+    mut module: Module,
+    graph: &Graph,
+    machine: &TargetMachine,
+) -> Result<(Vec<CompiledUnit>, Vec<Fault>)> {
+    let (session, facts) = (job.session, job.target.facts());
+    let optimizes = session.options.code.optimizes();
+    let is_divisible = (optimizes || facts.joins_dwarf)
+        && job.kinds.iter().all(|kind| facts.joinable_outputs.contains(kind))
+        && !split::is_indivisible(&module, graph);
+    let division = match (is_divisible, optimizes) {
+        (false, _) => Division::None,
+        (true, false) => Division::Coarse,
+        (true, true) => Division::Fine,
+    };
+    let plan = Plan::new(graph, division, facts.needs_whole_call_graph);
+    log::info!("compiling {} unit(s)", plan.units.len());
+    let progress = Progress::default();
+    progress.expect(plan.units.iter().map(|unit| unit.kernel_count).sum());
+    let outcomes = progress.shown_during(session.timeline.started, || match &plan.units[..] {
+        [] => Ok(Vec::new()),
+        [whole] if plan.is_whole => {
+            let outcome = watched(job, whole, || Compiler { job, machine, number: 0 }.compile(&mut module));
+            module.leak();
+            Ok(vec![outcome?])
+        }
+        _ => {
+            let program = session.timeline.step("write the program", || module.to_bitcode());
+            module.leak();
+            compile_units(job, &plan, graph, &program, &progress)
+        }
+    })?;
+    let (mut units, mut faults) = (Vec::new(), Vec::new());
+    for outcome in outcomes {
+        match outcome {
+            UnitResult::Compiled(unit) => units.push(unit),
+            UnitResult::Failed(found) => faults.extend(found),
+        }
+    }
+    Ok((units, faults))
+}
+
+fn compile_units(
+    job: &Job,
+    plan: &Plan,
+    graph: &Graph,
+    program: &[u8],
+    progress: &Progress,
+) -> Result<Vec<UnitResult>> {
+    let session = job.session;
+    let compile = |number: usize, unit: &Unit| {
+        let outcome = watched(job, unit, || {
+            compile_unit(job, number, &extract::extract(session, program, plan, graph, unit)?)
+        });
+        progress.advance(unit.kernel_count);
+        outcome
+    };
+    let threads = session
+        .options
+        .speed
+        .jobs
+        .or_else(|| std::thread::available_parallelism().ok())
+        .map_or(1, usize::from);
+    let outcomes =
+        workers::map_costliest_first(&plan.units, |unit| unit.cost, threads, session.jobserver, compile);
+    let mut outcomes = outcomes.into_iter().collect::<Result<Vec<_>>>()?;
+    // Only now is it known which of the shared symbols are still in use.
+    let imports = outcomes.iter().flat_map(|outcome| match outcome {
+        UnitResult::Compiled(unit) => &unit.imports[..],
+        UnitResult::Failed(_) => &[],
+    });
+    if let Some(common) = plan.common_unit(graph, imports) {
+        outcomes.push(compile(plan.units.len(), &common)?);
+    }
+    Ok(outcomes)
+}
+
+fn watched(job: &Job, unit: &Unit, work: impl FnOnce() -> Result<UnitResult>) -> Result<UnitResult> {
+    let subject = format!("{} for {} (from {})", unit.name, job.target.spec().cpu, job.inputs);
+    let outcome = job.session.timeline.unit(&unit.name, || crash::during("compiling ", &subject, work));
+    outcome.map_err(|error| error.note(format!("while compiling {subject}")))
+}
+
+/// A unit's output depends only on its bitcode and the settings, so those are its key.
+fn compile_unit(job: &Job, number: usize, bitcode: &[u8]) -> Result<UnitResult> {
+    let session = job.session;
+    let settings = format!("{:?} {:?} {}", job.target, job.kinds, session.options.costs.needs_report());
+    let cached = job.cache.map(|cache| (cache, cache.key("unit").with(settings).with(bitcode)));
+    if let Some(unit) = cached.as_ref().and_then(|(cache, key)| cache.get(key)) {
+        log::info!("unit {number}: found in the cache");
+        return Ok(UnitResult::Compiled(unit));
+    }
+    log::info!("unit {number}: compiling");
+    let context = Context::new(session.llvm);
+    let mut module = context.read_bitcode(bitcode, "unit")?;
+    let machine = TargetMachine::new(session.llvm, job.target.spec())?;
+    let outcome = Compiler { job, machine: &machine, number }.compile(&mut module)?;
+    if let (UnitResult::Compiled(unit), Some((cache, key)), false) =
+        (&outcome, &cached, job.has_failed.load(Relaxed))
+    {
+        cache.put(key, unit);
+    }
+    Ok(outcome)
+}
