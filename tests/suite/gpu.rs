@@ -127,18 +127,3 @@ fn the_gpu_runner_tells_right_from_wrong() {
     assert_eq!(run.status.code(), Some(1));
     assert_has(&text(&run.stdout), &["FAILED wrong", "FAILED absent", "FAILED traps", "2 passed, 3 failed"]);
 }
-
-#[test]
-fn the_emulator_stops_at_a_bad_access() {
-    for (code, cause) in [
-        ("ld.u32 %r, [%at+2];", "not aligned"),
-        ("ld.local.u64 %other, [slot];", "not aligned"),
-        ("ld.local.u32 %r, [slot+8];", "in no object"),
-        ("ld.u32 %r, [slot];", "in no object"),
-        ("ld.shared.u32 %r, [slot];", "that space"),
-        ("cvta.local.u64 %other, slot;\nld.global.u32 %r, [%other];", "that space"),
-        ("cvta.local.u64 %other, slot;\natom.add.u32 %r, [%other], 1;", "no atomics"),
-    ] {
-        assert_has(&gpu::emulate_each(&kernel("k", code), "k", &[0; 8]).unwrap_err(), &[cause]);
-    }
-}

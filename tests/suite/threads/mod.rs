@@ -1,1 +1,3 @@
-//! Random programs of several threads and crates.
+//! Programs of many threads and crates, and the emulator that judges them.
+
+mod ptx_emulator;

@@ -1,77 +1,72 @@
-//! The instructions that make one value from others. Approximate ones are exact here.
+//! The instructions that make one value from others.
 
-use super::numbers::{Exact, Kind, Rounding, Type};
+use super::floats;
+use super::numbers::{Kind, Type};
+use super::opcode::Opcode;
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
 /// It gets up to four operands, and the carry flag.
 pub type Operation = Box<dyn Fn([u64; 4], &mut bool) -> u64>;
 
-/// An opcode, cut at its dots.
-pub struct Opcode<'a>(pub Vec<&'a str>);
-
-impl Opcode<'_> {
-    pub fn has(&self, word: &str) -> bool {
-        self.0[1..].contains(&word)
-    }
-
-    pub fn find<T>(&self, named: impl Fn(&str) -> Option<T>) -> Option<T> {
-        self.0[1..].iter().find_map(|word| named(word))
-    }
-}
-
-fn plain(compute: impl Fn([u64; 4]) -> u64 + 'static) -> Option<Operation> {
+pub fn plain(compute: impl Fn([u64; 4]) -> u64 + 'static) -> Option<Operation> {
     Some(Box::new(move |operands, _| compute(operands)))
 }
 
+/// Decodes an instruction that has `count` operands besides its results.
+pub fn decode_with_operands(name: &str, opcode: &Opcode, count: usize) -> Option<Operation> {
+    let operation = decode(name, opcode)?;
+    let expected = match name {
+        "min" | "max" if count == 3 && opcode.has("f32") => {
+            return Some(Box::new(move |[a, b, c, _], carry| {
+                let first = operation([a, b, 0, 0], carry);
+                operation([first, c, 0, 0], carry)
+            }));
+        }
+        "cvt" => 1 + usize::from(opcode.is_paired),
+        "setp" => 2 + usize::from(opcode.one_of(&COMBINATIONS).is_some()),
+        "mov" | "not" | "cnot" | "neg" | "abs" | "popc" | "clz" | "brev" | "bfind" | "testp" => 1,
+        "rcp" | "sqrt" | "rsqrt" | "ex2" | "lg2" | "sin" | "cos" | "tanh" => 1,
+        "selp" | "fma" | "mad" | "madc" | "mad24" | "sad" | "shf" | "bfe" | "prmt" => 3,
+        "bfi" | "lop3" => 4,
+        _ => 2,
+    };
+    if count == expected { Some(operation) } else { None }
+}
+
+/// `name` is the opcode's own, or the operation of an atomic or a reduction.
 pub fn decode(name: &str, opcode: &Opcode) -> Option<Operation> {
-    if let Some(lane) = opcode.find(|word| Type::named(word.strip_suffix("x2")?)) {
-        return on_pairs(name, opcode, lane);
-    }
     let ty = opcode.find(Type::named)?;
-    match (name, ty.kind) {
+    let single = match (name, ty.kind) {
         ("mov", _) => plain(|[a, ..]| a),
         ("selp", _) => plain(|[a, b, choice, _]| if choice & 1 == 1 { a } else { b }),
         ("exch", _) => plain(|[_, b, ..]| b),
         ("setp", _) => compare(opcode, ty),
-        ("cvt", _) => convert(opcode, ty, Type::named(opcode.0.last()?)?),
-        (_, Kind::Float { .. }) => on_floats(name, opcode, ty),
-        ("add" | "addc" | "sub" | "subc" | "mul" | "mad" | "madc", _) => with_carry(name, opcode, ty),
+        ("cvt", _) => floats::convert(opcode, ty, opcode.find_last(Type::named)?),
+        (_, Kind::Float { .. }) => floats::decode(name, opcode, ty),
+        ("add" | "addc" | "sub" | "subc" | "mul" | "mad" | "madc" | "mul24" | "mad24", _) => {
+            with_carry(name, opcode, ty)
+        }
         _ => on_integers(name, opcode, ty),
-    }
+    }?;
+    Some(if opcode.is_paired { on_pairs(single, ty, name == "cvt") } else { single })
 }
 
-fn on_pairs(name: &str, opcode: &Opcode, lane: Type) -> Option<Operation> {
-    let single = decode(name, &Opcode(opcode.0.iter().map(|word| word.trim_end_matches("x2")).collect()))?;
-    let joins_two = name == "cvt";
-    Some(Box::new(move |operands, carry| {
+fn on_pairs(single: Operation, lane: Type, joins_two: bool) -> Operation {
+    Box::new(move |operands, carry| {
         let [a, b, ..] = operands;
         let lanes =
             if joins_two { [[b; 4], [a; 4]] } else { [operands, operands.map(|pair| pair >> lane.bits)] };
         let [low, high] = lanes.map(|operands| lane.unsigned(single(operands, carry)));
         high << lane.bits | low
-    }))
+    })
 }
 
-/// Reads a float, as `.ftz` may ask.
-fn reader(opcode: &Opcode, ty: Type) -> impl Fn(u64) -> f64 + use<> {
-    let flushes = opcode.has("ftz");
-    move |register| ty.real(if flushes { ty.without_denormal(register) } else { register })
-}
+/// How `setp` may combine a comparison with a third operand.
+const COMBINATIONS: [&str; 3] = ["and", "or", "xor"];
 
-/// Writes a float, as the rounding, `.sat` and `.ftz` ask.
-fn writer(opcode: &Opcode, ty: Type) -> impl Fn(Exact) -> u64 + use<> {
-    let rounding = opcode.find(Rounding::named).unwrap_or(Rounding::Nearest);
-    let (flushes, saturates) = (opcode.has("ftz"), opcode.has("sat"));
-    move |result| {
-        let clamped = Exact(if result.0 > 0.0 { result.0.min(1.0) } else { 0.0 }, 0.0);
-        let bits = ty.encode(if saturates { clamped } else { result }, rounding);
-        if flushes { ty.without_denormal(bits) } else { bits }
-    }
-}
-
-fn compare(opcode: &Opcode, ty: Type) -> Option<Operation> {
-    let relation = opcode.0[1];
-    let accepted: &[Ordering] = match relation.strip_suffix('u').unwrap_or(relation) {
+/// The orders for which a comparison holds, and whether it holds for a NaN.
+fn relation(word: &str) -> Option<(&'static [Ordering], bool)> {
+    let accepted: &[Ordering] = match word.strip_suffix('u').unwrap_or(word) {
         "eq" => &[Equal],
         "ne" => &[Less, Greater],
         "lt" | "lo" => &[Less],
@@ -82,91 +77,63 @@ fn compare(opcode: &Opcode, ty: Type) -> Option<Operation> {
         "nan" => &[],
         _ => return None,
     };
-    let (real, if_unordered) = (reader(opcode, ty), relation.ends_with('u') || relation == "nan");
-    plain(move |[a, b, ..]| {
+    Some((accepted, word.ends_with('u') || word == "nan"))
+}
+
+/// The second predicate is in bit 16: the other lane's for a pair, or else that of the opposite comparison.
+fn compare(opcode: &Opcode, ty: Type) -> Option<Operation> {
+    let (accepted, if_unordered) = opcode.find(relation)?;
+    let real = floats::reader(ty, matches!(ty.kind, Kind::Float { .. }) && opcode.has("ftz"));
+    let combine: fn(bool, bool) -> bool = match opcode.one_of(&COMBINATIONS) {
+        None => |holds, _| holds,
+        Some(_) if opcode.is_paired => return None,
+        Some("and") => |holds, other| holds & other,
+        Some("or") => |holds, other| holds | other,
+        Some(_) => |holds, other| holds ^ other,
+    };
+    plain(move |[a, b, c, _]| {
         let order = match ty.kind {
             Kind::Float { .. } => real(a).partial_cmp(&real(b)),
             _ => Some(ty.integer(a).cmp(&ty.integer(b))),
         };
-        order.map_or(if_unordered, |order| accepted.contains(&order)).into()
-    })
-}
-
-fn convert(opcode: &Opcode, to: Type, from: Type) -> Option<Operation> {
-    let (real, write, saturates) = (reader(opcode, from), writer(opcode, to), opcode.has("sat"));
-    let whole = opcode.find(|word| Rounding::named(word.strip_suffix('i')?));
-    let rounded = move |a| whole.map_or(real(a), |rounding| rounding.to_whole(real(a)));
-    match (to.kind, from.kind) {
-        (Kind::Float { .. }, Kind::Float { .. }) => plain(move |[a, ..]| write(Exact(rounded(a), 0.0))),
-        (Kind::Float { .. }, _) => plain(move |[a, ..]| {
-            let value = from.integer(a);
-            write(Exact(value as f64, (value - value as f64 as i128) as f64))
-        }),
-        (_, Kind::Float { .. }) => plain(move |[a, ..]| match rounded(a) {
-            value if value.is_nan() && (from.bits == 64 || to.bits == 64) => 1 << (to.bits - 1),
-            value => to.saturate(value as i128),
-        }),
-        _ if saturates => plain(move |[a, ..]| to.saturate(from.integer(a))),
-        _ => plain(move |[a, ..]| to.integer(from.integer(a) as u64) as u64),
-    }
-}
-
-fn on_floats(name: &str, opcode: &Opcode, ty: Type) -> Option<Operation> {
-    let is_nearest = opcode.find(Rounding::named).is_none_or(|rounding| rounding == Rounding::Nearest);
-    let compute: fn(f64, f64, f64) -> Exact = match name {
-        "add" => |a, b, _| Exact::sum(a, b),
-        "sub" => |a, b, _| Exact::sum(a, -b),
-        "mul" => |a, b, _| Exact(a * b, a.mul_add(b, -(a * b))),
-        "fma" if ty.bits < 64 => |a, b, c| Exact::sum(a * b, c),
-        _ if !is_nearest => return None,
-        "fma" => |a, b, c| Exact(a.mul_add(b, c), 0.0),
-        "div" => |a, b, _| Exact(a / b, 0.0),
-        "rcp" => |a, _, _| Exact(1.0 / a, 0.0),
-        "sqrt" => |a, _, _| Exact(a.sqrt(), 0.0),
-        "rsqrt" => |a, _, _| Exact(1.0 / a.sqrt(), 0.0),
-        "ex2" => |a, _, _| Exact(a.exp2(), 0.0),
-        "lg2" => |a, _, _| Exact(a.log2(), 0.0),
-        "abs" => |a, _, _| Exact(a.abs(), 0.0),
-        "neg" => |a, _, _| Exact(-a, 0.0),
-        "copysign" => |a, b, _| Exact(b.copysign(a), 0.0),
-        "min" => |a, b, _| Exact(if a == b { std::cmp::min_by(a, b, f64::total_cmp) } else { a.min(b) }, 0.0),
-        "max" => |a, b, _| Exact(if a == b { std::cmp::max_by(a, b, f64::total_cmp) } else { a.max(b) }, 0.0),
-        _ => return None,
-    };
-    let (real, write) = (reader(opcode, ty), writer(opcode, ty));
-    // A second type is that of all operands but the addend.
-    let narrow = reader(opcode, Type::named(opcode.0.last()?)?);
-    let (keeps_nan, is_fused) = (opcode.has("NaN"), name == "fma");
-    plain(move |[a, b, c, _]| match [narrow(a), if is_fused { narrow(b) } else { real(b) }, real(c)] {
-        [a, b, _] if keeps_nan && (a.is_nan() || b.is_nan()) => write(Exact(f64::NAN, 0.0)),
-        [a, b, c] => write(compute(a, b, c)),
+        let holds = order.map_or(if_unordered, |order| accepted.contains(&order));
+        u64::from(combine(holds, c & 1 == 1)) | u64::from(combine(!holds, c & 1 == 1)) << 16
     })
 }
 
 /// Sums and products.
 fn with_carry(name: &str, opcode: &Opcode, ty: Type) -> Option<Operation> {
-    let result = if opcode.has("wide") { Type { bits: 2 * ty.bits, ..ty } } else { ty };
-    let shift = if opcode.has("hi") { ty.bits } else { 0 };
-    let (takes_carry, gives_carry) = (name.ends_with('c'), opcode.has("cc"));
     let (multiplies, subtracts) = (name.starts_with('m'), name.starts_with("sub"));
+    let factor = if name.ends_with("24") { Type { bits: 24, ..ty } } else { ty };
+    let part = if multiplies { opcode.one_of(&["lo", "hi", "wide"])? } else { "lo" };
+    let result = if part == "wide" { Type { bits: 2 * ty.bits, ..ty } } else { ty };
+    let shift = if part == "hi" { 2 * factor.bits - ty.bits } else { 0 };
+    let (takes_carry, gives_carry, saturates) = (name.ends_with('c'), opcode.has("cc"), opcode.has("sat"));
     Some(Box::new(move |[a, b, c, _], carry| {
-        let product = || (ty.integer(a).wrapping_mul(ty.integer(b)) >> shift) as u64;
+        let product = || (factor.integer(a).wrapping_mul(factor.integer(b)) >> shift) as u64;
         let terms = if multiplies { [product(), c] } else { [a, b] };
-        let [first, second] = terms.map(|term| i128::from(result.unsigned(term)));
+        let [first, second] =
+            terms.map(|term| if saturates { result.integer(term) } else { result.unsigned(term).into() });
         let second = second + i128::from(takes_carry && *carry);
         let total = if subtracts { first - second } else { first + second };
         if gives_carry {
             *carry = total >> result.bits != 0;
         }
-        total as u64
+        if saturates { result.saturate(total) } else { total as u64 }
     }))
+}
+
+/// Brings a number of bits into range, as `.wrap` or `.clamp` asks.
+fn bit_count(opcode: &Opcode) -> Option<fn(u64) -> u32> {
+    Some(match opcode.one_of(&["wrap", "clamp"])? {
+        "wrap" => |count| count as u32 % 32,
+        _ => |count| (count as u32).min(32),
+    })
 }
 
 fn on_integers(name: &str, opcode: &Opcode, ty: Type) -> Option<Operation> {
     let (value, bits) = (move |register| ty.integer(register), ty.bits);
     let joined = |low: u64, high: u64| high << 32 | u64::from(low as u32);
-    let limit =
-        if opcode.has("wrap") { |count| count as u32 % 32 } else { |count: u64| (count as u32).min(32) };
     match name {
         "and" => plain(|[a, b, ..]| a & b),
         "or" => plain(|[a, b, ..]| a | b),
@@ -174,14 +141,50 @@ fn on_integers(name: &str, opcode: &Opcode, ty: Type) -> Option<Operation> {
         "not" => plain(|[a, ..]| !a),
         "neg" => plain(|[a, ..]| a.wrapping_neg()),
         "abs" => plain(move |[a, ..]| value(a).unsigned_abs() as u64),
-        "min" => plain(move |[a, b, ..]| value(a).min(value(b)) as u64),
-        "max" => plain(move |[a, b, ..]| value(a).max(value(b)) as u64),
+        "min" | "max" => {
+            let pick = if name == "min" { i128::min } else { i128::max };
+            let least = if opcode.has("relu") { 0 } else { i128::MIN };
+            plain(move |[a, b, ..]| pick(value(a), value(b)).max(least) as u64)
+        }
         "div" => plain(move |[a, b, ..]| value(a).checked_div(value(b)).unwrap_or(-1) as u64),
         "rem" => plain(move |[a, b, ..]| value(a).checked_rem(value(b)).unwrap_or(-1) as u64),
         "shl" => plain(|[a, count, ..]| a.checked_shl(count as u32).unwrap_or(0)),
         "shr" => plain(move |[a, count, ..]| (value(a) >> (count as u32).min(bits)) as u64),
-        "shf" if opcode.has("l") => plain(move |[a, b, count, _]| joined(a, b) << limit(count) >> 32),
-        "shf" => plain(move |[a, b, count, _]| joined(a, b) >> limit(count)),
+        "shf" => {
+            let (limit, is_left) = (bit_count(opcode)?, opcode.one_of(&["l", "r"])? == "l");
+            plain(
+                move |[a, b, count, _]| {
+                    if is_left { joined(a, b) << limit(count) >> 32 } else { joined(a, b) >> limit(count) }
+                },
+            )
+        }
+        "bmsk" => {
+            let limit = bit_count(opcode)?;
+            plain(move |[start, length, ..]| ((1 << limit(length)) - 1) << limit(start))
+        }
+        "szext" => {
+            let limit = bit_count(opcode)?;
+            plain(move |[a, length, ..]| match limit(length) {
+                0 => 0,
+                bits => Type { bits, ..ty }.integer(a) as u64,
+            })
+        }
+        "bfind" => {
+            let gives_shift = opcode.has("shiftamt");
+            plain(move |[a, ..]| match value(a).max(!value(a)).checked_ilog2() {
+                Some(position) if gives_shift => (bits - 1 - position).into(),
+                position => position.unwrap_or(u32::MAX).into(),
+            })
+        }
+        "lop3" => plain(|[a, b, c, table]| {
+            let term = |row: u64| {
+                let literal = |input: u64, bit: u64| if row & bit == 0 { !input } else { input };
+                literal(a, 4) & literal(b, 2) & literal(c, 1)
+            };
+            (0..8).filter(|row| table >> row & 1 == 1).fold(0, |result, row| result | term(row))
+        }),
+        "sad" => plain(move |[a, b, c, _]| c.wrapping_add(value(a).abs_diff(value(b)) as u64)),
+        "cnot" => plain(move |[a, ..]| (value(a) == 0).into()),
         "popc" => plain(move |[a, ..]| ty.unsigned(a).count_ones().into()),
         "clz" => plain(move |[a, ..]| (ty.unsigned(a).leading_zeros() + bits - 64).into()),
         "brev" => plain(move |[a, ..]| a.reverse_bits() >> (64 - bits)),
@@ -199,7 +202,7 @@ fn on_integers(name: &str, opcode: &Opcode, ty: Type) -> Option<Operation> {
             let mask = (((1u128 << (length as u8).min(64)) - 1) << start) as u64;
             base & !mask | (u128::from(field) << start) as u64 & mask
         }),
-        "prmt" if opcode.0.len() == 2 => plain(move |[a, b, choices, _]| {
+        "prmt" => plain(move |[a, b, choices, _]| {
             let byte = |index: usize| {
                 let choice = choices >> (4 * index);
                 let byte = (joined(a, b) >> (8 * (choice & 7))) as i8;

@@ -2,6 +2,7 @@
 
 /// What memory holds before it is written.
 pub const GARBAGE: u8 = 0xcd;
+pub const GARBAGE_REGISTER: u64 = u64::from_le_bytes([GARBAGE; 8]);
 /// Set in an address within a space, which is not a generic address unless the space is global.
 const IN_SPACE: u64 = 1 << 60;
 const OFFSET_BITS: u32 = 32;
@@ -19,10 +20,10 @@ impl Space {
     pub fn named(word: &str) -> Option<Self> {
         Some(match word {
             "global" => Self::Global,
-            "shared" => Self::Shared,
+            "shared" | "shared::cta" => Self::Shared,
             "const" => Self::Constant,
             "local" => Self::Local,
-            "param" => Self::Parameter,
+            "param" | "param::entry" | "param::func" => Self::Parameter,
             _ => return None,
         })
     }
@@ -37,6 +38,7 @@ struct Object {
     space: Space,
     start: usize,
     bytes: Vec<u8>,
+    is_read_only: bool,
 }
 
 #[derive(Default)]
@@ -53,7 +55,7 @@ fn object_number(address: u64) -> usize {
 impl Memory {
     /// Returns the generic address.
     pub fn allocate(&mut self, space: Space, alignment: usize, bytes: Vec<u8>) -> u64 {
-        let object = Object { space, start: alignment, bytes };
+        let object = Object { space, start: alignment, bytes, is_read_only: false };
         let number = self.free.pop().unwrap_or(self.objects.len());
         match self.objects.get_mut(number) {
             Some(slot) => *slot = object,
@@ -67,6 +69,14 @@ impl Memory {
         std::mem::take(&mut self.objects[object_number(address)].bytes)
     }
 
+    pub fn protect(&mut self, address: u64) {
+        self.objects[object_number(address)].is_read_only = true;
+    }
+
+    pub fn fill(&mut self, address: u64, byte: u8) {
+        self.objects[object_number(address)].bytes.fill(byte);
+    }
+
     pub fn space_of(&self, address: u64) -> Option<Space> {
         Some(self.objects.get(object_number(address))?.space)
     }
@@ -78,8 +88,8 @@ impl Memory {
         found.ok_or_else(|| format!("{length} bytes at {address:#x} are in no object"))
     }
 
-    /// The bytes that an instruction on `space`, or on generic addresses, reads or writes.
-    pub fn access(&mut self, space: Option<Space>, address: u64, length: usize) -> Result<&mut [u8], String> {
+    /// Checks an address in `space`, or a generic one, and returns it as a generic one.
+    fn resolve(&self, space: Option<Space>, address: u64, length: usize) -> Result<u64, String> {
         let generic = space.map_or(address, |space| space.convert(address));
         if space.is_some() && space != self.space_of(generic) {
             return Err(format!("{address:#x} is not an address in that space"));
@@ -87,6 +97,31 @@ impl Memory {
         if !address.is_multiple_of(length as u64) {
             return Err(format!("{address:#x} is not aligned to {length} bytes"));
         }
+        Ok(generic)
+    }
+
+    pub fn read(&mut self, space: Option<Space>, address: u64, length: usize) -> Result<&[u8], String> {
+        Ok(self.bytes(self.resolve(space, address, length)?, length)?)
+    }
+
+    pub fn write(&mut self, space: Option<Space>, address: u64, length: usize) -> Result<&mut [u8], String> {
+        let generic = self.resolve(space, address, length)?;
+        if self.objects.get(object_number(generic)).is_some_and(|object| object.is_read_only) {
+            return Err("that memory is constant".into());
+        }
         self.bytes(generic, length)
+    }
+
+    /// Also returns the space that the bytes are in.
+    pub fn atomic(
+        &mut self,
+        space: Option<Space>,
+        address: u64,
+        length: usize,
+    ) -> Result<(Space, &mut [u8]), String> {
+        match space.or(self.space_of(address)) {
+            Some(home @ (Space::Global | Space::Shared)) => Ok((home, self.write(space, address, length)?)),
+            _ => Err("that memory has no atomics".into()),
+        }
     }
 }

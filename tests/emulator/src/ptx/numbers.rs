@@ -59,7 +59,7 @@ impl Type {
             _ if word.starts_with('s') => (Kind::Signed, word[1..].parse().ok()?),
             _ => (Kind::Unsigned, word.strip_prefix(['b', 'u'])?.parse().ok()?),
         };
-        (bits <= 64).then_some(Self { kind, bits })
+        if matches!(bits, 1 | 8 | 16 | 32 | 64) { Some(Self { kind, bits }) } else { None }
     }
 
     pub fn bytes(self) -> usize {

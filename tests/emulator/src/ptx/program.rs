@@ -1,24 +1,30 @@
 //! A PTX module, ready to run.
 
-use super::arithmetic::{self, Opcode, Operation};
+use super::arithmetic::Operation;
+use super::barrier::Barrier;
 use super::memory::Space;
 use super::numbers::Type;
+use super::special::SpecialRegister;
+use super::warp::WarpOperation;
 use std::collections::HashMap;
 
 /// The registers that every function starts with.
 pub mod preset {
     pub const ZERO: usize = 0;
+    /// These three hold the addresses of a function's layouts.
     pub const LOCALS: usize = 1;
     pub const PARAMETERS: usize = 2;
+    pub const ARGUMENTS: usize = 3;
     /// For results that are not wanted.
-    pub const SINK: usize = 3;
-    pub const COUNT: usize = 4;
+    pub const SINK: usize = 4;
+    pub const COUNT: usize = 5;
 }
 
 /// A function's address is this plus its number.
 pub const FUNCTIONS: u64 = 1 << 56;
 
-/// A register plus a constant, which covers numbers, names and addresses too.
+/// A register plus a constant, which covers numbers, names and addresses too. A predicate is the lowest
+/// bit, so adding one negates it. A `.b128` register is two operands.
 #[derive(Clone, Copy, Default)]
 pub struct Operand {
     pub register: usize,
@@ -27,41 +33,87 @@ pub struct Operand {
     pub size: usize,
 }
 
+impl Operand {
+    pub fn constant(addend: u64) -> Self {
+        Self { addend, ..Self::default() }
+    }
+
+    pub fn register(register: usize) -> Self {
+        Self { register, ..Self::default() }
+    }
+}
+
+/// Where there is no space, the address is generic.
 pub enum Action {
     Compute(Operation),
-    ReadSpecial(super::special::SpecialRegister),
-    /// A `mov` between a register and a vector. Each part has this type.
-    Pack(Type),
-    Unpack(Type),
+    ReadSpecial(SpecialRegister),
+    /// A `mov` of this many bits, with a vector on either side.
+    Repack(u32),
     Load(Option<Space>, Type),
     Store(Option<Space>, Type),
-    Atomic(Option<Space>, Type, Operation),
+    Atomic {
+        space: Option<Space>,
+        size: usize,
+        on_global: Operation,
+        on_shared: Operation,
+    },
+    /// `atom.exch.b128`, or with one more operand `atom.cas.b128`.
+    WideAtomic(Option<Space>),
     IsIn(Space),
+    Alloca,
+    StackSave,
+    StackRestore,
     /// To the label in the operand.
-    Jump,
+    Branch,
     /// To the label that the first operand picks from the rest.
-    Choose,
+    IndexedBranch,
     Call,
     Return,
-    Barrier,
     Exit,
+    Barrier(Barrier),
+    Warp(WarpOperation),
     Nothing,
     /// A trap, or an instruction that is not known here.
-    Fail,
+    Fail(String),
 }
 
 pub struct Instruction {
     pub opcode: String,
-    /// A predicate, and the value that it must have.
-    pub guard: Option<(usize, bool)>,
+    pub line: usize,
+    pub guard: Option<Operand>,
     pub action: Action,
     pub results: Vec<Operand>,
     pub operands: Vec<Operand>,
+    /// Whether it may touch memory that another thread writes.
+    pub may_race: bool,
+}
+
+/// Variables that lie together in one object.
+#[derive(Clone, Copy, Default)]
+pub struct Layout {
+    pub bytes: usize,
+    pub alignment: usize,
+}
+
+impl Layout {
+    /// Returns the variable's offset.
+    pub fn append(&mut self, bytes: usize, alignment: usize) -> usize {
+        let start = self.bytes.next_multiple_of(alignment);
+        self.cover(Self { bytes: start + bytes, alignment });
+        start
+    }
+
+    pub fn cover(&mut self, other: Self) {
+        *self = Self { bytes: self.bytes.max(other.bytes), alignment: self.alignment.max(other.alignment) };
+    }
 }
 
 #[derive(Default)]
 pub struct Function {
     pub name: String,
+    pub is_kernel: bool,
+    pub maxntid: Option<[u32; 3]>,
+    pub reqntid: Option<[u32; 3]>,
     pub result: Option<Operand>,
     pub parameters: Vec<Operand>,
     /// Empty in a declaration.
@@ -69,53 +121,36 @@ pub struct Function {
     /// Each label's place in the code.
     pub labels: Vec<usize>,
     pub register_count: usize,
-    pub local_bytes: usize,
-    pub local_alignment: usize,
-    pub parameter_bytes: usize,
+    pub locals: Layout,
+    /// The `.param` variables of the calls that it makes, and of the one to it.
+    pub call_parameters: Layout,
+    /// A kernel's parameters, which all threads share and none may write.
+    pub arguments: Layout,
 }
 
 #[derive(Default)]
 pub struct Program {
     pub functions: Vec<Function>,
-    /// Each function's address, and each variable's generic one.
+    /// Each function's address, and each module-level variable's generic one.
     pub addresses: HashMap<String, u64>,
+    /// The generic addresses of those with a size, in functions too.
+    pub shared_variables: Vec<u64>,
+    pub dynamic_shared_alignment: usize,
+    /// From sm_70, the threads of a warp can wait for each other at different instructions.
+    pub has_independent_threads: bool,
 }
 
-impl Instruction {
-    /// `groups` are the operands as commas part them, each a single one or a list.
-    pub fn new(text: &str, guard: Option<(usize, bool)>, mut groups: Vec<Vec<Operand>>) -> Self {
-        let opcode = Opcode(text.split('.').collect());
-        let action = action(&opcode, &groups).unwrap_or(Action::Fail);
-        let has_results = match action {
-            Action::Store(..) | Action::Jump | Action::Choose | Action::Barrier => false,
-            _ => !groups.is_empty() && opcode.0[0] != "red",
-        };
-        let results = if has_results { groups.remove(0) } else { Vec::new() };
-        Self { opcode: text.to_owned(), guard, action, results, operands: groups.concat() }
-    }
-}
-
-fn action(opcode: &Opcode, groups: &[Vec<Operand>]) -> Option<Action> {
-    let (space, ty) = (opcode.find(Space::named), opcode.find(Type::named));
-    let part = |group: &[Operand]| ty.map(|ty| Type { bits: ty.bits / group.len() as u32, ..ty });
-    Some(match opcode.0[0] {
-        "mov" if groups[0].len() > 1 => Action::Unpack(part(&groups[0])?),
-        "mov" if groups[1].len() > 1 => Action::Pack(part(&groups[1])?),
-        "ld" => Action::Load(space, ty?),
-        "st" => Action::Store(space, ty?),
-        "atom" | "red" => Action::Atomic(space, ty?, opcode.find(|name| arithmetic::decode(name, opcode))?),
-        "cvta" => {
-            let space = space?;
-            Action::Compute(Box::new(move |[address, ..], _| space.convert(address)))
+impl Program {
+    pub fn function_at(&self, address: u64) -> Result<&Function, String> {
+        match self.functions.get(address.wrapping_sub(FUNCTIONS) as usize) {
+            Some(function) if function.code.is_empty() => Err(format!("`{}` has no body", function.name)),
+            Some(function) if function.is_kernel => Err(format!("`{}` is a kernel", function.name)),
+            found => found.ok_or_else(|| format!("{address:#x} is not a function")),
         }
-        "isspacep" => Action::IsIn(space?),
-        "bra" => Action::Jump,
-        "brx" => Action::Choose,
-        "call" => Action::Call,
-        "ret" => Action::Return,
-        "bar" | "barrier" if opcode.has("sync") => Action::Barrier,
-        "exit" => Action::Exit,
-        "fence" | "membar" => Action::Nothing,
-        name => Action::Compute(arithmetic::decode(name, opcode)?),
-    })
+    }
+
+    pub fn kernel(&self, name: &str) -> Result<&Function, String> {
+        let found = self.functions.iter().find(|function| function.is_kernel && function.name == name);
+        found.ok_or_else(|| format!("there is no kernel `{name}`"))
+    }
 }

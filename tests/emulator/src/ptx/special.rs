@@ -11,6 +11,8 @@ pub struct Position<'l> {
     /// Both count along x first, then y, then z.
     pub block: u64,
     pub thread: u64,
+    /// The shared-space address of the memory whose size is given at launch.
+    pub dynamic_shared: u64,
 }
 
 /// It also gets the number of instructions that the thread has run.
