@@ -51,11 +51,12 @@ driver! {
     fn cuMemcpyDtoH_v2(to: *mut u8, from: &Memory, size: usize) { to.copy_from(from.as_ptr(), size) }
     fn cuLaunchKernel(
         kernel: &mut Kernel, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32, block_z: u32,
-        dynamic_shared_bytes: u32, _stream: u64, parameters: *const *const *mut Memory
+        dynamic_shared_bytes: u32, _stream: u64, parameters: Option<&*const *mut Memory>
     ) {
         let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
         let launch = Launch { grid, block, dynamic_shared_bytes, seed: 0 };
-        if let Err(why) = kernel.0.launch(&kernel.1, &launch, &mut [Argument::Buffer(&mut ***parameters)]) {
+        let mut argument = parameters.map(|&first| Argument::Buffer(&mut **first));
+        if let Err(why) = kernel.0.launch(&kernel.1, &launch, argument.as_mut_slice()) {
             println!("{why}");
             return LAUNCH_FAILED;
         }

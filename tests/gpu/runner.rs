@@ -3,7 +3,7 @@
 //! Each line of the folder's `manifest` is `PTX KERNEL INPUT EXPECTED COMPARISON`. The kernel gets
 //! the input's records, one for each thread. With `--time`, each launch is also timed.
 
-use std::ffi::{CString, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::Path;
 use std::process::ExitCode;
 use std::ptr::null_mut;
@@ -17,6 +17,8 @@ const NO_GPU: u8 = 77;
 /// A timed launch repeats the records, to fill the GPU.
 const TIMED_THREADS: usize = 1 << 18;
 const MOST_ULPS: i128 = 4;
+/// If a module has this kernel, it runs first, in one thread.
+const INIT_KERNEL: &CStr = c"run_constructors";
 
 unsafe extern "C" {
     fn dlopen(name: *const c_char, flags: c_int) -> *mut c_void;
@@ -71,6 +73,9 @@ impl Driver {
         let (mut module, mut function, mut memory): (*mut c_void, *mut c_void, u64) = (null_mut(), null_mut(), 0);
         let mut output = vec![0u8; input.len()];
         cuda!(self, cuModuleLoadData(&raw mut module, ptx.as_ptr()))?;
+        if cuda!(self, cuModuleGetFunction(&raw mut function, module, INIT_KERNEL.as_ptr())).is_ok() {
+            cuda!(self, cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0))?;
+        }
         cuda!(self, cuModuleGetFunction(&raw mut function, module, name.as_ptr()))?;
         cuda!(self, cuMemAlloc_v2(&raw mut memory, input.len()))?;
         cuda!(self, cuMemcpyHtoD_v2(memory, input.as_ptr(), input.len()))?;

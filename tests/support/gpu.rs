@@ -10,6 +10,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 pub const NO_GPU: i32 = 77;
+/// The runner first launches the kernel of this name, if there is one, in one thread.
+pub const INIT_KERNEL: &str = "run_constructors";
 
 pub struct Folder {
     pub path: PathBuf,

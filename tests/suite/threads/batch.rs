@@ -1,0 +1,147 @@
+//! Builds many programs as one set of crates, with the real rustc, and runs them.
+
+use super::model::{Expectation, expectation};
+use super::program::{CRATES, KERNEL_CRATE, Program};
+use super::source;
+use crate::support::cpu::RECORD_BYTES;
+use crate::support::gpu::INIT_KERNEL;
+use crate::support::rust::Rust;
+use crate::support::{AMDGPU, LINKER, NVPTX, Run, build_directory, output, repository, text};
+use emulator::{Argument, Device, Launch};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use tempfile::TempDir;
+
+/// This many seeds in a row have the same settings.
+pub const BATCH_SIZE: u64 = 20;
+const SCHEDULES: u64 = 4;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    pub triple: &'static str,
+    pub cpu: &'static str,
+    pub opt_level: &'static str,
+    pub codegen_units: u32,
+    /// The linker's own level, where it is not rustc's.
+    pub link_level: Option<&'static str>,
+}
+
+impl Settings {
+    /// The lengths of these lists have no common factor, so in time every combination comes up.
+    pub fn of_seed(seed: u64, triple: &'static str) -> Self {
+        let batch = (seed / BATCH_SIZE) as usize;
+        let cpus = if triple == NVPTX { ["sm_70", "sm_90", "sm_61"] } else { ["gfx90a", "gfx90a", "gfx90a"] };
+        Self {
+            triple,
+            cpu: cpus[batch % 3],
+            opt_level: ["3", "2", "0", "s", "1"][batch % 5],
+            codegen_units: [16, 1][batch % 2],
+            link_level: [None, None, None, Some("-O0"), None, Some("-O3"), Some("-O1")][batch % 7],
+        }
+    }
+}
+
+pub struct Batch {
+    pub programs: Vec<Program>,
+    settings: Settings,
+    directory: TempDir,
+}
+
+impl Batch {
+    /// Cuts a range of seeds where the settings change.
+    pub fn ranges(seeds: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+        let batches = seeds.start / BATCH_SIZE..seeds.end.div_ceil(BATCH_SIZE);
+        batches.map(move |batch| seeds.start.max(batch * BATCH_SIZE)..seeds.end.min((batch + 1) * BATCH_SIZE))
+    }
+
+    /// Writes the crates, and compiles all but the last.
+    pub fn new(programs: Vec<Program>, settings: Settings) -> Self {
+        let directory = tempfile::tempdir_in(build_directory("threads")).unwrap();
+        let batch = Self { programs, settings, directory };
+        std::fs::copy(repository("fixtures/threads/gpu.rs"), batch.path("gpu.rs")).unwrap();
+        for (name, text) in CRATES.iter().zip(source::crates(&batch.programs, settings.triple == NVPTX)) {
+            std::fs::write(batch.path(&format!("{name}.rs")), text).unwrap();
+        }
+        for name in ["gpu"].iter().chain(&CRATES[..KERNEL_CRATE]) {
+            batch.rustc(name).arg("--crate-type=rlib").succeeds();
+        }
+        batch
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.directory.path().join(name)
+    }
+
+    fn rustc(&self, name: &str) -> std::process::Command {
+        let Settings { triple, cpu, opt_level, codegen_units, .. } = self.settings;
+        let mut rustc = Rust::DEFAULT.command("rustc");
+        rustc.current_dir(self.directory.path()).arg(format!("{name}.rs"));
+        rustc.args(["--edition=2024", "-Awarnings", "--target", triple, "-L.", "-L"]);
+        rustc.arg(Rust::DEFAULT.standard_library(triple)).arg(format!("-Ctarget-cpu={cpu}"));
+        rustc.arg(format!("-Copt-level={opt_level}")).arg(format!("-Ccodegen-units={codegen_units}"));
+        if triple == AMDGPU {
+            rustc.arg("-Clinker-plugin-lto");
+        }
+        for dependency in ["gpu"].iter().chain(&CRATES).take_while(|&&dependency| dependency != name) {
+            rustc.args(["--extern", dependency]);
+        }
+        rustc
+    }
+
+    /// Compiles the last crate, and returns the path of the linker's output.
+    pub fn link(&self, link_arguments: &[&str]) -> Result<PathBuf, String> {
+        let mut rustc = self.rustc(CRATES[KERNEL_CRATE]);
+        rustc.args(["--crate-type=cdylib", "-o", "out"]).arg(format!("-Clinker={LINKER}"));
+        rustc.arg(format!("-Clink-arg=--init-kernel={INIT_KERNEL}"));
+        for argument in self.settings.link_level.iter().chain(link_arguments) {
+            rustc.arg(format!("-Clink-arg={argument}"));
+        }
+        let finished = rustc.finish();
+        if finished.status.success() { Ok(self.path("out")) } else { Err(text(&finished.stderr)) }
+    }
+
+    /// Links and runs every program. Returns a message for each that goes wrong.
+    pub fn failures(&self, link_arguments: &[&str]) -> Vec<String> {
+        let path = match self.link(link_arguments) {
+            Ok(path) => path,
+            Err(message) => return vec![message],
+        };
+        let mut device = self.load(&path);
+        if let Err(why) = device.launch(INIT_KERNEL, &Launch::linear(1, 1), &mut []) {
+            return vec![why];
+        }
+        let failures: Vec<_> =
+            self.programs.iter().filter_map(|program| run(program, &mut *device).err()).collect();
+        if failures.is_empty() {
+            assert_eq!(output::check(&path).kernels.len(), self.programs.len() + 1);
+        }
+        failures
+    }
+
+    fn load(&self, path: &Path) -> Box<dyn Device> {
+        Box::new(emulator::ptx::Module::load(&std::fs::read_to_string(path).unwrap()))
+    }
+
+    /// Leaves the crates in place, and says where they are and how they were built.
+    pub fn keep(self) -> String {
+        format!("{} with {:?}", self.directory.keep().display(), self.settings)
+    }
+}
+
+fn run(program: &Program, device: &mut dyn Device) -> Result<(), String> {
+    let (name, Expectation { input, output }) = (program.name(), expectation(program));
+    for schedule in 0..SCHEDULES {
+        let seed = if schedule == 0 { 0 } else { program.seed * SCHEDULES + schedule };
+        let launch = Launch { block: program.block, seed, ..Launch::linear(program.blocks, 1) };
+        let mut records = input.clone();
+        if let Err(why) = device.launch(&name, &launch, &mut [Argument::Buffer(&mut records)]) {
+            return Err(format!("{name}, schedule {seed}: {why}"));
+        }
+        if records != output {
+            let at = records.iter().zip(&output).position(|(actual, expected)| actual != expected).unwrap();
+            let (thread, word) = (at / RECORD_BYTES, at % RECORD_BYTES / 4);
+            return Err(format!("{name}, schedule {seed}: word {word} of thread {thread} is wrong"));
+        }
+    }
+    Ok(())
+}
