@@ -37,6 +37,11 @@ pub fn tools_directory() -> PathBuf {
     std::env::var_os("PTX_LINK_TEST_TOOLS").map_or_else(default, PathBuf::from)
 }
 
+/// Whether this is `tests/quick`, which uses no tool of NVIDIA's or AMD's.
+pub fn is_quick() -> bool {
+    std::env::var_os("PTX_LINK_QUICK").is_some()
+}
+
 /// Something that `tests/fetch-tools` installs.
 pub fn tool(path: &str) -> PathBuf {
     let path = tools_directory().join(path);
@@ -59,7 +64,10 @@ pub fn isolated(program: impl AsRef<OsStr>) -> Command {
     ] {
         command.env_remove(variable);
     }
-    command.env("PTX_LINK_NO_CACHE", "1").env("CUDA_PATH", tool("cuda")).env("ROCM_PATH", tool("rocm"));
+    command.env("PTX_LINK_NO_CACHE", "1");
+    if !is_quick() {
+        command.env("CUDA_PATH", tool("cuda")).env("ROCM_PATH", tool("rocm"));
+    }
     command
 }
 

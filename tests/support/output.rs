@@ -1,6 +1,7 @@
 //! Checks an output with tools other than the linker: ptxas for PTX, LLVM's for a code object.
 
-use super::{Run, isolated, tool};
+use super::{Run, amdgpu, is_quick, isolated, text, tool};
+use emulator::{Device, ptx};
 use std::path::Path;
 
 pub struct Checked {
@@ -22,6 +23,16 @@ pub fn check(path: &Path) -> Checked {
     checked
 }
 
+/// Loads an output into its vendor's emulator.
+pub fn emulate(path: &Path) -> Box<dyn Device> {
+    let bytes = std::fs::read(path).unwrap();
+    if bytes.starts_with(b"\x7fELF") {
+        Box::new(amdgpu::load(path))
+    } else {
+        Box::new(ptx::Module::load(&text(&bytes)))
+    }
+}
+
 /// The GPU that ptxas 12.9 should assemble this PTX for.
 pub fn assembler_cpu(ptx: &str) -> &str {
     let cpu = ptx.lines().find_map(|line| line.strip_prefix(".target ")).unwrap().split(',').next().unwrap();
@@ -33,7 +44,7 @@ fn ptx(path: &Path, text: String) -> Checked {
     assert!(text.is_ascii());
     // ptxas has dropped 32-bit PTX. It takes minutes to optimise a big file, or to assemble a huge one,
     // which is therefore only checked.
-    if !text.contains(".address_size 32") {
+    if !text.contains(".address_size 32") && !is_quick() {
         let cpu = assembler_cpu(&text).replace("sm_", if text.len() > 16 << 20 { "compute_" } else { "sm_" });
         let mut ptxas = isolated(tool("cuda/bin/ptxas"));
         ptxas.args(["-arch", &cpu, "-o", "/dev/null"]).arg(path);

@@ -84,22 +84,29 @@ impl Rust {
         libraries
     }
 
-    /// Compiles a `cdylib` for a GPU, and gives ptx-link bitcode. `link_arguments` go to ptx-link.
-    pub fn rustc(self, source: &Path, cpu: &str, output: &Path, link_arguments: &[&str]) -> Command {
+    fn compile(self, source: &Path, cpu: &str, crate_type: &str) -> Command {
         let triple = triple_of(cpu);
         let mut rustc = self.command("rustc");
         rustc
-            .args(["--edition=2024", "--crate-type=cdylib", "-Awarnings", "--target", triple])
-            .arg(source)
-            .arg("-o")
-            .arg(output);
+            .args(["--edition=2024", "--crate-type", crate_type, "-Awarnings", "--target", triple])
+            .arg(source);
+        rustc.arg(format!("-Ctarget-cpu={cpu}")).arg("-L").arg(self.standard_library(triple));
+        rustc.args((triple == AMDGPU).then_some("-Clinker-plugin-lto"));
         rustc
-            .args([format!("-Ctarget-cpu={cpu}"), format!("-Clinker={LINKER}")])
-            .arg("-L")
-            .arg(self.standard_library(triple));
+    }
+
+    /// Compiles a `cdylib` for a GPU, and gives ptx-link bitcode. `link_arguments` go to ptx-link.
+    pub fn rustc(self, source: &Path, cpu: &str, output: &Path, link_arguments: &[&str]) -> Command {
+        let mut rustc = self.compile(source, cpu, "cdylib");
+        rustc.arg("-o").arg(output).arg(format!("-Clinker={LINKER}"));
+        rustc.args(link_arguments.iter().map(|argument| format!("-Clink-arg={argument}")));
         rustc
-            .args((triple == AMDGPU).then_some("-Clinker-plugin-lto"))
-            .args(link_arguments.iter().map(|argument| format!("-Clink-arg={argument}")));
+    }
+
+    /// Compiles a library of bitcode, which it leaves beside the source.
+    pub fn rlib(self, source: &Path, cpu: &str) -> Command {
+        let mut rustc = self.compile(source, cpu, "rlib");
+        rustc.arg("--out-dir").arg(source.parent().unwrap());
         rustc
     }
 }
