@@ -2,12 +2,12 @@
 
 use super::model::{Expectation, expectation};
 use super::program::{CRATES, KERNEL_CRATE, Program};
-use super::source;
+use super::source::{self, Features};
 use crate::support::cpu::RECORD_BYTES;
 use crate::support::gpu::INIT_KERNEL;
 use crate::support::rust::Rust;
-use crate::support::{AMDGPU, LINKER, NVPTX, Run, build_directory, output, repository, text};
-use emulator::{Argument, Device, Launch};
+use crate::support::{AMDGPU, LINKER, NVPTX, Run, amdgpu, build_directory, output, repository, text};
+use emulator::{Argument, Device, Launch, ptx};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use tempfile::TempDir;
@@ -30,13 +30,22 @@ impl Settings {
     /// The lengths of these lists have no common factor, so in time every combination comes up.
     pub fn of_seed(seed: u64, triple: &'static str) -> Self {
         let batch = (seed / BATCH_SIZE) as usize;
-        let cpus = if triple == NVPTX { ["sm_70", "sm_90", "sm_61"] } else { ["gfx90a", "gfx90a", "gfx90a"] };
+        let cpus =
+            if triple == NVPTX { ["sm_70", "sm_90", "sm_61"] } else { ["gfx90a", "gfx1100", "gfx942"] };
         Self {
             triple,
             cpu: cpus[batch % 3],
             opt_level: ["3", "2", "0", "s", "1"][batch % 5],
             codegen_units: [16, 1][batch % 2],
             link_level: [None, None, None, Some("-O0"), None, Some("-O3"), Some("-O1")][batch % 7],
+        }
+    }
+
+    fn features(self) -> Features {
+        // For AMDGPU, rustc 1.95 gives `llvm.used` elements of the wrong type, until its optimiser runs.
+        Features {
+            has_assembly: self.triple == NVPTX,
+            has_used: self.triple == NVPTX || self.opt_level != "0",
         }
     }
 }
@@ -59,7 +68,7 @@ impl Batch {
         let directory = tempfile::tempdir_in(build_directory("threads")).unwrap();
         let batch = Self { programs, settings, directory };
         std::fs::copy(repository("fixtures/threads/gpu.rs"), batch.path("gpu.rs")).unwrap();
-        for (name, text) in CRATES.iter().zip(source::crates(&batch.programs, settings.triple == NVPTX)) {
+        for (name, text) in CRATES.iter().zip(source::crates(&batch.programs, settings.features())) {
             std::fs::write(batch.path(&format!("{name}.rs")), text).unwrap();
         }
         for name in ["gpu"].iter().chain(&CRATES[..KERNEL_CRATE]) {
@@ -119,7 +128,10 @@ impl Batch {
     }
 
     fn load(&self, path: &Path) -> Box<dyn Device> {
-        Box::new(emulator::ptx::Module::load(&std::fs::read_to_string(path).unwrap()))
+        if self.settings.triple == AMDGPU {
+            return Box::new(amdgpu::load(path));
+        }
+        Box::new(ptx::Module::load(&std::fs::read_to_string(path).unwrap()))
     }
 
     /// Leaves the crates in place, and says where they are and how they were built.
