@@ -6,10 +6,11 @@ use super::source::{self, Features};
 use crate::support::cpu::RECORD_BYTES;
 use crate::support::gpu::INIT_KERNEL;
 use crate::support::rust::Rust;
-use crate::support::{AMDGPU, LINKER, NVPTX, Run, amdgpu, build_directory, output, repository, text};
+use crate::support::{AMDGPU, NVPTX, Run, amdgpu, build_directory, output, repository, text};
 use emulator::{Argument, Device, Launch, ptx};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use tempfile::TempDir;
 
 /// This many seeds in a row have the same settings.
@@ -30,12 +31,17 @@ impl Settings {
     /// The lengths of these lists have no common factor, so in time every combination comes up.
     pub fn of_seed(seed: u64, triple: &'static str) -> Self {
         let batch = (seed / BATCH_SIZE) as usize;
-        let cpus =
-            if triple == NVPTX { ["sm_70", "sm_90", "sm_61"] } else { ["gfx90a", "gfx1100", "gfx942"] };
+        let opt_level = ["3", "2", "0", "s", "1"][batch % 5];
+        let cpus = match triple {
+            NVPTX => ["sm_70", "sm_90", "sm_61"],
+            // Unoptimised code calls `core`, which is built for this one.
+            _ if opt_level == "0" => ["gfx90a"; 3],
+            _ => ["gfx90a", "gfx1100", "gfx942"],
+        };
         Self {
             triple,
             cpu: cpus[batch % 3],
-            opt_level: ["3", "2", "0", "s", "1"][batch % 5],
+            opt_level,
             codegen_units: [16, 1][batch % 2],
             link_level: [None, None, None, Some("-O0"), None, Some("-O3"), Some("-O1")][batch % 7],
         }
@@ -67,30 +73,25 @@ impl Batch {
     pub fn new(programs: Vec<Program>, settings: Settings) -> Self {
         let directory = tempfile::tempdir_in(build_directory("threads")).unwrap();
         let batch = Self { programs, settings, directory };
-        std::fs::copy(repository("fixtures/threads/gpu.rs"), batch.path("gpu.rs")).unwrap();
+        std::fs::copy(repository("fixtures/threads/gpu.rs"), batch.source("gpu")).unwrap();
         for (name, text) in CRATES.iter().zip(source::crates(&batch.programs, settings.features())) {
-            std::fs::write(batch.path(&format!("{name}.rs")), text).unwrap();
+            std::fs::write(batch.source(name), text).unwrap();
         }
         for name in ["gpu"].iter().chain(&CRATES[..KERNEL_CRATE]) {
-            batch.rustc(name).arg("--crate-type=rlib").succeeds();
+            batch.configure(Rust::DEFAULT.rlib(&batch.source(name), settings.cpu), name).succeeds();
         }
         batch
     }
 
-    fn path(&self, name: &str) -> PathBuf {
-        self.directory.path().join(name)
+    fn source(&self, name: &str) -> PathBuf {
+        self.directory.path().join(name).with_extension("rs")
     }
 
-    fn rustc(&self, name: &str) -> std::process::Command {
-        let Settings { triple, cpu, opt_level, codegen_units, .. } = self.settings;
-        let mut rustc = Rust::DEFAULT.command("rustc");
-        rustc.current_dir(self.directory.path()).arg(format!("{name}.rs"));
-        rustc.args(["--edition=2024", "-Awarnings", "--target", triple, "-L.", "-L"]);
-        rustc.arg(Rust::DEFAULT.standard_library(triple)).arg(format!("-Ctarget-cpu={cpu}"));
+    /// Adds the settings, and the crates before this one.
+    fn configure(&self, mut rustc: Command, name: &str) -> Command {
+        let Settings { opt_level, codegen_units, .. } = self.settings;
         rustc.arg(format!("-Copt-level={opt_level}")).arg(format!("-Ccodegen-units={codegen_units}"));
-        if triple == AMDGPU {
-            rustc.arg("-Clinker-plugin-lto");
-        }
+        rustc.arg("-L").arg(self.directory.path());
         for dependency in ["gpu"].iter().chain(&CRATES).take_while(|&&dependency| dependency != name) {
             rustc.args(["--extern", dependency]);
         }
@@ -99,14 +100,12 @@ impl Batch {
 
     /// Compiles the last crate, and returns the path of the linker's output.
     pub fn link(&self, link_arguments: &[&str]) -> Result<PathBuf, String> {
-        let mut rustc = self.rustc(CRATES[KERNEL_CRATE]);
-        rustc.args(["--crate-type=cdylib", "-o", "out"]).arg(format!("-Clinker={LINKER}"));
-        rustc.arg(format!("-Clink-arg=--init-kernel={INIT_KERNEL}"));
-        for argument in self.settings.link_level.iter().chain(link_arguments) {
-            rustc.arg(format!("-Clink-arg={argument}"));
-        }
-        let finished = rustc.finish();
-        if finished.status.success() { Ok(self.path("out")) } else { Err(text(&finished.stderr)) }
+        let (name, out) = (CRATES[KERNEL_CRATE], self.directory.path().join("out"));
+        let init_kernel = format!("--init-kernel={INIT_KERNEL}");
+        let arguments = [&[init_kernel.as_str()], self.settings.link_level.as_slice(), link_arguments].concat();
+        let rustc = Rust::DEFAULT.rustc(&self.source(name), self.settings.cpu, &out, &arguments);
+        let finished = self.configure(rustc, name).finish();
+        if finished.status.success() { Ok(out) } else { Err(text(&finished.stderr)) }
     }
 
     /// Links and runs every program. Returns a message for each that goes wrong.
