@@ -1,7 +1,50 @@
 //! Faults of the AMDGPU back end.
+//!
+//! Most are folds that are made without checking all that they need. The usual cure is to pass one
+//! value through [`opaque`], so that the fold does not match.
+
+mod byte_permutes;
+mod carry_out;
+mod count_zeros;
+mod dot_products;
+mod dynamic_allocas;
+mod float_median;
+mod fract;
+mod known_bits;
+mod narrow_division;
+mod opaque;
+mod optnone;
+mod saturating_casts;
+mod sdwa;
+mod select_constant;
+mod wave_reductions;
+mod zero_minus;
 
 use crate::passes::pass::Pass;
+use crate::passes::pass::Purpose::Workaround;
+use crate::passes::pass::Stage::{LlvmOption, Program, Unit};
 
 /// These run after the other passes of their stage.
 #[rustfmt::skip]
-pub const PASSES: &[Pass] = &[];
+pub const PASSES: &[Pass] = &[
+    // A 64-bit `llvm.amdgcn.mul.u24` loses its masks, and is then added by a 32-bit multiply-add. Only
+    // this part of the back end makes one. Instruction selection still finds 24-bit multiplies.
+    Workaround.pass("select-mul24-late", LlvmOption("-amdgpu-codegenprepare-mul24=false")).amdgpu().until_llvm(22).upstream("llvm#198729"),
+
+    Workaround.pass("hide-wave-reduce-operands", Program(wave_reductions::run)).amdgpu().since_llvm(21).until_llvm(22).upstream("llvm#193142"),
+
+    Workaround.pass("drop-optnone", Unit(optnone::run)).amdgpu().since_llvm(22),
+    Workaround.pass("unscale-dynamic-allocas", Unit(dynamic_allocas::run)).amdgpu().until_llvm(22).upstream("llvm#201142"),
+    Workaround.pass("widen-saturating-casts", Unit(saturating_casts::run)).amdgpu().since_llvm(23),
+    Workaround.pass("hide-dividend-width", Unit(narrow_division::run)).amdgpu().upstream("llvm#202753"),
+    Workaround.pass("hide-sum-before-carry", Unit(carry_out::run)).amdgpu().until_llvm(22).upstream("llvm#204362"),
+    Workaround.pass("hide-ashr-from-perm", Unit(byte_permutes::run)).amdgpu().until_llvm(22).upstream("llvm#198708"),
+    Workaround.pass("hide-ashr-i16", Unit(sdwa::hide_ashr_i16)).amdgpu().until_llvm(22).upstream("llvm#198491"),
+    Workaround.pass("hide-sext-from-floats", Unit(sdwa::hide_sext_from_floats)).amdgpu(),
+    Workaround.pass("form-dot4", Unit(dot_products::run)).amdgpu().upstream("llvm#198412"),
+    Workaround.pass("hide-fcmp-one-constant", Unit(select_constant::run)).amdgpu().since_llvm(21).upstream("llvm#213029"),
+    Workaround.pass("hide-narrow-ctlz", Unit(count_zeros::run)).amdgpu(),
+    Workaround.pass("hide-float-median", Unit(float_median::run)).amdgpu(),
+    Workaround.pass("hide-fract", Unit(fract::run)).amdgpu(),
+    Workaround.pass("hide-zero-addend", Unit(zero_minus::run)).amdgpu(),
+];

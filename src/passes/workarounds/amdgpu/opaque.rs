@@ -1,0 +1,47 @@
+//! A copy that LLVM cannot see through.
+//!
+//! ```llvm
+//! %copy = call i32 @llvm.amdgcn.softwqm.i32(i32 %x)
+//! ```
+//!
+//! Outside pixel shaders this intrinsic is a plain copy. It lasts until after the folds on machine
+//! code, and register allocation then usually removes it. Unlike inline assembly it leaves a uniform
+//! value in a scalar register, and unlike `freeze` it is never folded away.
+
+use crate::llvm::{Builder, Cast, Instruction, Module, Value};
+
+/// `value` is an integer, a float, or a vector of those.
+pub fn copy<'m>(module: &'m Module, builder: &Builder<'m>, value: Value<'m>) -> Value<'m> {
+    let (context, bits) = (builder.context, value.ty().primitive_bits());
+    let (word, words) = (context.integer_type(32), bits.div_ceil(32));
+    let (exact, padded) = (context.integer_type(bits), context.integer_type(32 * words));
+    let hide = |part| **builder.call_named(module, "llvm.amdgcn.softwqm.i32", word, &[part]);
+    // One lane that is poison must not spread to the others.
+    let value = if value.ty().lanes().is_some() { builder.freeze(value) } else { value };
+    let mut whole = builder.int_cast(builder.cast(Cast::BitCast, value, exact), padded, false);
+    if words == 1 {
+        whole = hide(whole);
+    } else {
+        let mut parts = builder.cast(Cast::BitCast, whole, word.vector(words));
+        for index in 0..words {
+            parts = builder.insert_element(parts, hide(builder.extract_element(parts, index)), index);
+        }
+        whole = builder.cast(Cast::BitCast, parts, padded);
+    }
+    builder.cast(Cast::BitCast, builder.int_cast(whole, exact, false), value.ty())
+}
+
+pub fn hide_operand<'m>(module: &'m Module, user: Instruction<'m>, index: u32) {
+    user.set_operand(index, copy(module, &Builder::before(module, user), user.operand(index)));
+}
+
+/// Gives all its users the same copy.
+pub fn hide_result<'m>(module: &'m Module, instruction: Instruction<'m>) {
+    let users = instruction.users();
+    let copy = copy(module, &Builder::after(module, instruction), *instruction);
+    for user in users.into_iter().filter_map(Value::as_instruction) {
+        for index in (0..user.operand_count()).filter(|&index| user.operand(index) == *instruction) {
+            user.set_operand(index, copy);
+        }
+    }
+}
