@@ -73,3 +73,18 @@ pub fn forward<'m>(module: &'m Module, wrapper: Function<'m>, callee: Function<'
     let result = converted(**call, wrapper.value_type().result());
     builder.ret(Some(result));
 }
+
+/// Only the host can launch a kernel, so its callers get its body as a device function.
+pub fn outline_if_called<'m>(module: &'m Module, kernel: Function<'m>) {
+    let calls = kernel.calls();
+    if calls.is_empty() {
+        return;
+    }
+    let body = take_body(module, kernel);
+    for call in calls {
+        call.set_callee(**body);
+        call.set_calling_convention(CallingConvention::C);
+        pass_by_reference(call);
+    }
+    forward(module, kernel, body);
+}

@@ -7,6 +7,9 @@ mod abi;
 mod listing;
 mod lower;
 mod pass;
+mod rows_amd;
+mod rows_threads;
+mod rows_values;
 mod runner;
 pub mod runtime;
 mod speed;
@@ -25,7 +28,11 @@ use pass::Stage::{Function, Input, LlvmOption, Open, Program, Split, Unit};
 use workarounds::nvptx;
 
 fn table() -> impl Iterator<Item = &'static Pass> {
-    TABLE.iter().chain(workarounds::amdgpu::PASSES)
+    let mut passes: Vec<_> = TABLE.iter().chain(workarounds::amdgpu::PASSES).collect();
+    for (next, pass) in [rows_amd::ROWS, rows_threads::ROWS, rows_values::ROWS].into_iter().flatten() {
+        passes.insert(passes.iter().position(|other| other.name == *next).unwrap(), pass);
+    }
+    passes.into_iter()
 }
 
 #[rustfmt::skip]

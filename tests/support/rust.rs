@@ -7,6 +7,10 @@ use std::sync::{Mutex, OnceLock};
 
 pub const BUILD_STD: [&str; 2] = ["-Zbuild-std=core,alloc", "-Zbuild-std-features=compiler-builtins-mem"];
 
+fn linker_variable(triple: &str) -> String {
+    format!("CARGO_TARGET_{}_LINKER", triple.to_uppercase().replace('-', "_"))
+}
+
 /// A Rust release, or `None` for the one that builds the tests.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Rust(pub Option<&'static str>);
@@ -57,7 +61,7 @@ impl Rust {
             .args(action)
             .args(["--target", triple, "--target-dir"])
             .arg(target_directory);
-        cargo.env(format!("CARGO_TARGET_{}_LINKER", triple.to_uppercase().replace('-', "_")), LINKER);
+        cargo.env(linker_variable(triple), LINKER);
         cargo.env("RUSTFLAGS", format!("-Ctarget-cpu={cpu} {flags}"));
         if triple == AMDGPU {
             cargo.env("CARGO_PROFILE_DEV_LTO", "true").env("CARGO_PROFILE_RELEASE_LTO", "true");
@@ -78,7 +82,8 @@ impl Rust {
             if triple != AMDGPU {
                 cargo.env("RUSTFLAGS", "");
             }
-            cargo.arg("--release").succeeds();
+            // Nothing is linked, and cargo would build it all again for a linker at another path.
+            cargo.env_remove(linker_variable(triple)).arg("--release").succeeds();
             built.push(libraries.clone());
         }
         libraries

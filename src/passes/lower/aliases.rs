@@ -4,7 +4,7 @@
 //! ; before
 //! @twin = alias void (), ptr @k
 //! ; after
-//! define ptx_kernel void @twin() { call void @k() alwaysinline }
+//! define ptx_kernel void @twin() { call void @k_body() alwaysinline }
 //! ```
 
 use crate::diagnostics::Result;
@@ -17,6 +17,7 @@ pub fn run(module: &mut Module, _: &PassContext, _: &mut ProgramState) -> Result
         alias.replace_at_commit(alias.operand(0));
     }
     module.commit();
+    let mut aliased_kernels = Vec::new();
     for alias in module.aliases().filter(|alias| !alias.is_local()) {
         let Some(target) = alias.operand(0).strip_pointer_casts().as_global() else { continue };
         let successor = match target.as_function() {
@@ -31,6 +32,11 @@ pub fn run(module: &mut Module, _: &PassContext, _: &mut ProgramState) -> Result
         successor.set_linkage(Linkage::External);
         successor.set_visibility(alias.visibility());
         alias.replace_with(successor);
+        aliased_kernels
+            .extend(target.as_function().filter(|function| function.is_kernel() && **function != successor));
+    }
+    for kernel in aliased_kernels {
+        wrapper::outline_if_called(module, kernel);
     }
     Ok(())
 }

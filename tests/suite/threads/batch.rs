@@ -102,7 +102,8 @@ impl Batch {
     pub fn link(&self, link_arguments: &[&str]) -> Result<PathBuf, String> {
         let (name, out) = (CRATES[KERNEL_CRATE], self.directory.path().join("out"));
         let init_kernel = format!("--init-kernel={INIT_KERNEL}");
-        let arguments = [&[init_kernel.as_str()], self.settings.link_level.as_slice(), link_arguments].concat();
+        let arguments =
+            [&[init_kernel.as_str()], self.settings.link_level.as_slice(), link_arguments].concat();
         let rustc = Rust::DEFAULT.rustc(&self.source(name), self.settings.cpu, &out, &arguments);
         let finished = self.configure(rustc, name).finish();
         if finished.status.success() { Ok(out) } else { Err(text(&finished.stderr)) }
