@@ -53,7 +53,15 @@ pub fn link(session: &Session, inputs: &Inputs, cache: Option<&Cache>) -> Result
     let missing = explainer.missing(&linked.missing, &options.symbols.allow_undefined);
     let kinds = kinds_to_generate(session, target, &wanted);
     let has_failed = (!faults.is_empty() || !missing.is_empty()).into();
-    let job = Job { session, target, cache, kinds: &kinds, inputs: &linked.summary, has_failed };
+    let job = Job {
+        session,
+        target,
+        cache,
+        kinds: &kinds,
+        inputs: &linked.summary,
+        has_machine_code: !objects.is_empty(),
+        has_failed,
+    };
     let (units, more_faults) =
         timeline.phase("compile", || units::run(&job, linked.module, &graph, &machine))?;
     Error::check([explainer.faults([faults, more_faults].concat()), missing].concat())?;
@@ -63,6 +71,9 @@ pub fn link(session: &Session, inputs: &Inputs, cache: Option<&Cache>) -> Result
         context.take_warnings().into_iter().chain(units.iter().flat_map(|unit| unit.warnings.clone()));
     let mut product =
         Product { outputs, warnings: warnings.map(Diagnostic::new).collect(), ..Product::default() };
+    if exports.is_empty() {
+        product.warnings.push(check::nothing_exported());
+    }
     if session.inspects_output() {
         timeline.phase("measure", || measure(session, &mut product, &units, &causes, &explainer))?;
     }

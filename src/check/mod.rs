@@ -5,7 +5,7 @@ mod explain;
 pub use explain::Explainer;
 
 use crate::cli::options::SymbolOptions;
-use crate::diagnostics::demangle;
+use crate::diagnostics::{Diagnostic, demangle};
 use crate::ir::{self, fault::Fault, graph::Graph, space};
 use crate::llvm::{Global, Instruction, Module, Opcode, Type, TypeKind, Value, Visibility};
 use crate::target::{Target, VENDORS};
@@ -43,6 +43,12 @@ pub fn program(module: &Module, exports: &[String], target: &dyn Target) -> Vec<
         );
     }
     faults
+}
+
+pub fn nothing_exported() -> Diagnostic {
+    Diagnostic::new("the output is empty: the inputs have no kernel").help(
+        "mark a kernel (in Rust, `#[unsafe(no_mangle)] pub extern \"gpu-kernel\" fn`), or pass --export-symbol",
+    )
 }
 
 /// The faults in an optimised unit.

@@ -34,7 +34,8 @@ const GNU_IGNORED: &[&str] = &[
     "nostdlib",
     "demangle",
 ];
-const GNU_IGNORED_WITH_VALUE: &[&str] = &["flavor", "z", "m", "soname", "hash-style", "sysroot", "rpath"];
+const GNU_IGNORED_WITH_VALUE: &[&str] =
+    &["flavor", "z", "m", "soname", "hash-style", "sysroot", "rpath", "plugin", "compress-debug-sections"];
 
 /// A GNU flag takes one or two dashes, and its value after `=` or as the next argument.
 fn split_flag(argument: &OsStr) -> Option<(&str, Option<OsString>)> {
@@ -45,7 +46,10 @@ fn split_flag(argument: &OsStr) -> Option<(&str, Option<OsString>)> {
 
 fn is_gnu(arguments: &[OsString]) -> bool {
     let mut names = arguments.iter().filter_map(|argument| Some(split_flag(argument)?.0));
-    names.any(|name| ["flavor", "plugin-opt", "whole-archive"].contains(&name) || GNU_IGNORED.contains(&name))
+    names.any(|name| {
+        ["flavor", "plugin", "plugin-opt", "whole-archive", "compress-debug-sections"].contains(&name)
+            || GNU_IGNORED.contains(&name)
+    })
 }
 
 pub fn to_native(arguments: Vec<OsString>) -> Vec<OsString> {
@@ -53,6 +57,8 @@ pub fn to_native(arguments: Vec<OsString>) -> Vec<OsString> {
     // rust-ptx-linker is told what each input is; ptx-link goes by content.
     let from_ptx_linker = |argument: OsString| match split_flag(&argument) {
         Some(("bitcode" | "rlib", input)) => input,
+        // llvm-bitcode-linker's. The whole program is always optimised as one.
+        Some(("lto", None)) if argument == "--lto" => None,
         _ => Some(argument),
     };
     arguments.into_iter().filter_map(from_ptx_linker).collect()
@@ -86,6 +92,12 @@ fn from_gnu(arguments: Vec<OsString>) -> Vec<OsString> {
             "O1" => {}
             _ if GNU_IGNORED_WITH_VALUE.contains(&name) => drop(value()),
             _ if GNU_IGNORED.contains(&name) => {}
+            "l" | "library" if whole_archive => {
+                native.extend(["--all-of".into(), ["-l".into(), value()].join(OsStr::new(""))])
+            }
+            _ if whole_archive && argument.as_encoded_bytes().starts_with(b"-l") => {
+                native.extend(["--all-of".into(), argument])
+            }
             _ => native.push(argument),
         }
     }
@@ -121,6 +133,7 @@ mod tests {
     #[test]
     fn whole_archive_covers_only_its_span() {
         assert_eq!(native("a --whole-archive b -o k --no-whole-archive c"), "--debug a --all-of b -o k c");
+        assert_eq!(native("--whole-archive -lb -l c -L d"), "--debug --all-of -lb --all-of -lc -L d");
     }
 
     #[test]

@@ -7,10 +7,11 @@ mod response_file;
 pub use response_file::quote;
 
 use crate::diagnostics::Result;
+use crate::os;
 use clap::parser::ValueSource;
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 use options::Options;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 pub struct CommandLine {
@@ -36,7 +37,32 @@ pub fn parse(arguments: impl Iterator<Item = OsString>) -> Result<Parsed> {
     Ok(parsed.map_or_else(Parsed::Message, |line| Parsed::Run(Box::new(line))))
 }
 
+/// An input as the command line names it.
+pub struct Input {
+    /// A path, or what follows `-l`.
+    pub name: OsString,
+    pub is_library: bool,
+    /// Whether all of an archive's members are linked.
+    pub is_whole: bool,
+}
+
 impl CommandLine {
+    /// Files, `-l` and `--all-of`, in the order in which they were given.
+    pub fn inputs(&self) -> Vec<Input> {
+        let files = &self.options.files;
+        let whole = |path: &PathBuf| match path.as_os_str().as_encoded_bytes().strip_prefix(b"-l") {
+            Some(name) => Input { name: os::name_from_bytes(name).into(), is_library: true, is_whole: true },
+            None => Input { name: path.into(), is_library: false, is_whole: true },
+        };
+        let plain = |name: &OsStr, is_library| Input { name: name.into(), is_library, is_whole: false };
+        let places = |id| self.matches.indices_of(id).into_iter().flatten();
+        let mut inputs: Vec<_> = places("all_of").zip(files.all_of.iter().map(whole)).collect();
+        inputs.extend(places("inputs").zip(files.inputs.iter().map(|path| plain(path.as_ref(), false))));
+        inputs.extend(places("libraries").zip(files.libraries.iter().map(|name| plain(name, true))));
+        inputs.sort_by_key(|(place, _)| *place);
+        inputs.into_iter().map(|(_, input)| input).collect()
+    }
+
     /// The arguments given for the named fields of [`Options`], or for all in the named groups.
     pub fn arguments_for(&self, names: &[&str]) -> Vec<OsString> {
         let command = Options::command();
@@ -81,7 +107,7 @@ mod tests {
             --ptx-version 8.1 -e asm,ptx -o K -Olto -Oz --debug --warn=spills --cache-size 9 -j2";
         let mut accepted = 0;
         for line in [gnu, native].iter().flat_map(|line| crate::fuzz::mutations(line.as_bytes())) {
-            let words = line.split(|&byte| byte == b' ').map(|word| crate::os::name_from_bytes(word).into());
+            let words = line.split(|&byte| byte == b' ').map(|word| os::name_from_bytes(word).into());
             let Ok(Parsed::Run(first)) = parse(words) else { continue };
             let repeated = first.arguments_for(&groups).into_iter().chain(["input".into()]);
             let Ok(Parsed::Run(second)) = parse(repeated) else { panic!("{}", line.escape_ascii()) };

@@ -64,8 +64,8 @@ pub struct FileOptions {
     /// Where -l looks
     #[arg(short = 'L', long = "library-path", value_name = "DIR")]
     pub library_paths: Vec<PathBuf>,
-    /// Link every member of an archive
-    #[arg(long, value_name = "ARCHIVE")]
+    /// Link every member of an archive, given as a path or as -lNAME
+    #[arg(long, value_name = "ARCHIVE", allow_hyphen_values = true)]
     pub all_of: Vec<PathBuf>,
     /// List the files read, for make or ninja
     #[arg(long, value_name = "FILE")]

@@ -24,7 +24,8 @@ use whole_link::link_or_recall;
 pub fn run(line: &CommandLine, timeline: &Timeline, jobserver: Option<&jobserver::Client>) -> Result<()> {
     let options = &line.options;
     passes::check_names(&options.code.skip_pass)?;
-    let files = timeline.phase("open inputs", || InputFiles::open(&options.files))?;
+    let files =
+        timeline.phase("open inputs", || InputFiles::open(line.inputs(), &options.files.library_paths))?;
     let output = options
         .files
         .output

@@ -1,17 +1,30 @@
-//! The export list: `--export-symbol`, and the `global:` parts of GNU version scripts.
+//! The export list: `--export-symbol`, and GNU version scripts.
 
 use super::{Contents, without_byte_order_mark};
 use crate::cli::options::SymbolOptions;
 use crate::diagnostics::{Diagnostic, Result};
+use rustc_hash::FxHashSet;
+use std::cmp::Reverse;
 use wildmatch::WildMatch;
 
 #[derive(Debug, Default)]
 pub struct ExportList {
     /// Each must be defined.
     pub names: Vec<String>,
-    patterns: Vec<String>,
+    /// The names in `local:` parts, which no pattern exports.
+    local_names: Vec<String>,
+    patterns: Vec<Pattern>,
+    /// How many blocks of `global:` and `local:` parts the scripts have had so far.
+    versions: usize,
     /// The scripts as they were read.
     pub scripts: Vec<Vec<u8>>,
+}
+
+#[derive(Debug)]
+struct Pattern {
+    text: String,
+    is_global: bool,
+    version: usize,
 }
 
 impl ExportList {
@@ -28,10 +41,23 @@ impl ExportList {
         Ok((!list.names.is_empty() || !list.scripts.is_empty()).then_some(list))
     }
 
-    /// Tells whether a wildcard pattern covers a name.
+    /// Tells whether a pattern exports a name. As in lld, a later version's patterns come first, then
+    /// `global:` before `local:`; but `*` comes after all others.
     pub fn matcher(&self) -> impl Fn(&str) -> bool + use<> {
-        let patterns: Vec<_> = self.patterns.iter().map(|pattern| WildMatch::new(pattern)).collect();
-        move |name| patterns.iter().any(|pattern| pattern.matches(name))
+        let mut patterns: Vec<_> = self.patterns.iter().collect();
+        patterns.sort_by_key(|pattern| (pattern.text == "*", Reverse(pattern.version), !pattern.is_global));
+        let exports_any = patterns.iter().any(|pattern| pattern.is_global);
+        let patterns: Vec<_> =
+            patterns.iter().map(|pattern| (WildMatch::new(&pattern.text), pattern.is_global)).collect();
+        let local_names: FxHashSet<_> = self.local_names.iter().cloned().collect();
+        move |name| {
+            exports_any
+                && !local_names.contains(name)
+                && patterns
+                    .iter()
+                    .find(|(pattern, _)| pattern.matches(name))
+                    .is_some_and(|(_, is_global)| *is_global)
+        }
     }
 
     fn add_script(&mut self, text: &str) -> std::result::Result<(), String> {
@@ -45,6 +71,7 @@ impl ExportList {
             let taken = match (depth, rest) {
                 (0, ["{", ..]) => {
                     (depth, is_global) = (1, true);
+                    self.versions += 1;
                     1
                 }
                 (1.., ["extern", "\"C\"", "{", ..]) => {
@@ -66,9 +93,7 @@ impl ExportList {
                 // The name of a version.
                 (0, [name, "{" | ";", ..]) if !PUNCTUATION.contains(name) => 1,
                 (1.., [name, ";" | "}", ..]) if !PUNCTUATION.contains(name) => {
-                    if is_global {
-                        self.add_entry(name)?;
-                    }
+                    self.add_entry(name, is_global)?;
                     1
                 }
                 _ => return Err(format!("unexpected `{}`", rest[..rest.len().min(2)].join(" "))),
@@ -78,15 +103,14 @@ impl ExportList {
         if depth == 0 { Ok(()) } else { Err("a `}` is missing".into()) }
     }
 
-    fn add_entry(&mut self, entry: &str) -> std::result::Result<(), String> {
-        if entry.starts_with('"') {
-            self.names.push(entry.trim_matches('"').to_owned());
-        } else if entry.contains('[') {
+    fn add_entry(&mut self, entry: &str, is_global: bool) -> std::result::Result<(), String> {
+        let names = if is_global { &mut self.names } else { &mut self.local_names };
+        if entry.starts_with('"') || !entry.contains(['*', '?', '[']) {
+            names.push(entry.trim_matches('"').to_owned());
+        } else if !entry.contains('[') {
+            self.patterns.push(Pattern { text: entry.to_owned(), is_global, version: self.versions });
+        } else if is_global {
             return Err(format!("`{entry}`: patterns may use `*` and `?`, but not `[`"));
-        } else if entry.contains(['*', '?']) {
-            self.patterns.push(entry.to_owned());
-        } else {
-            self.names.push(entry.to_owned());
         }
         Ok(())
     }
@@ -129,6 +153,21 @@ mod tests {
         list.add_script(SCRIPT).unwrap();
         assert_eq!(list.names, ["k", "k.kd", "a*b", "x"]);
         assert!(list.matcher()("lib_one") && !list.matcher()("y"));
+    }
+
+    #[test]
+    fn local_entries_rank_as_in_lld() {
+        for (script, exported) in [
+            ("{ global: lib_*; local: lib_secret; };", &["lib_open"][..]),
+            ("{ global: *; local: lib_s*; };", &["lib_open", "other"]),
+            ("{ global: lib_*; local: lib_s*; *; };", &["lib_open", "lib_secret"]),
+            ("A { global: lib_*; }; B { local: lib_s*; };", &["lib_open"]),
+        ] {
+            let mut list = ExportList::default();
+            list.add_script(script).unwrap();
+            let names = ["lib_open", "lib_secret", "other"].into_iter().filter(|name| list.matcher()(name));
+            assert_eq!(names.collect::<Vec<_>>(), exported, "{script}");
+        }
     }
 
     #[test]

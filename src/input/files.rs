@@ -1,7 +1,7 @@
 //! Finds and opens the files that the command line names.
 
 use super::archive;
-use crate::cli::options;
+use crate::cli::Input;
 use crate::diagnostics::{Diagnostic, Error, Result};
 use crate::os;
 use std::borrow::Cow;
@@ -69,21 +69,28 @@ pub struct InputFiles {
 }
 
 impl InputFiles {
-    pub fn open(options: &options::FileOptions) -> Result<Self> {
-        let whole = options.all_of.iter().map(|path| (Ok(path.clone()), true));
-        let named = options.inputs.iter().map(|path| {
-            Ok(os::STANDARD_INPUT.filter(|_| path == "-").map_or_else(|| path.clone(), PathBuf::from))
-        });
-        let searched = options.libraries.iter().map(|name| find_library(name, &options.library_paths));
-        let mut seen = rustc_hash::FxHashSet::default();
-        let (mut inputs, mut problems) = (Vec::new(), Vec::new());
-        for (path, whole) in whole.chain(named.chain(searched).map(|path| (path, false))) {
+    pub fn open(named: Vec<Input>, library_paths: &[PathBuf]) -> Result<Self> {
+        let mut numbers = rustc_hash::FxHashMap::default();
+        let (mut inputs, mut problems) = (Vec::<File>::new(), Vec::new());
+        for Input { name, is_library, is_whole } in named {
+            let path = match os::STANDARD_INPUT {
+                _ if is_library => find_library(&name, library_paths),
+                Some(device) if name == "-" => Ok(device.into()),
+                _ => Ok(name.into()),
+            };
             // A file given twice is linked once.
-            if path.as_deref().ok().and_then(os::file_identity).is_none_or(|identity| seen.insert(identity)) {
-                match path.and_then(|path| File::open(path, whole)) {
-                    Ok(file) => inputs.push(file),
-                    Err(problem) => problems.push(problem),
+            let identity = path.as_deref().ok().and_then(os::file_identity);
+            if let Some(&number) = identity.as_ref().and_then(|identity| numbers.get(identity)) {
+                let earlier: &mut File = &mut inputs[number];
+                earlier.whole |= is_whole;
+                continue;
+            }
+            match path.and_then(|path| File::open(path, is_whole)) {
+                Ok(file) => {
+                    numbers.extend(identity.map(|identity| (identity, inputs.len())));
+                    inputs.push(file);
                 }
+                Err(problem) => problems.push(problem),
             }
         }
         Error::check(problems)?;

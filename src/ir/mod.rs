@@ -1,5 +1,6 @@
 //! Views of a module, and edits to one, that several stages share.
 
+pub mod assembly;
 pub mod fault;
 pub mod graph;
 pub mod kernel;
@@ -21,6 +22,15 @@ pub mod space {
     pub const CONSTANT: u32 = 4;
     /// The stack: "local" to NVIDIA, and "private" to AMD.
     pub const STACK: u32 = 5;
+
+    /// Rust has no syntax for these, so a static asks for one by a section such as `.shared.tile`.
+    pub fn of_section(section: &str) -> Option<u32> {
+        match section.strip_prefix('.')?.split('.').next()? {
+            "shared" => Some(SHARED),
+            "constant" => Some(CONSTANT),
+            _ => None,
+        }
+    }
 }
 
 pub fn instructions<'m>(module: &'m Module) -> impl Iterator<Item = Instruction<'m>> {

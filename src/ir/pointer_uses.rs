@@ -44,6 +44,8 @@ impl Access {
 
 pub struct PointerUse<'m> {
     pub instruction: Instruction<'m>,
+    /// The operand: the first pointer, or one derived from it.
+    pub pointer: Value<'m>,
     pub access: Access,
     /// In bytes from the first pointer, if that is constant.
     pub offset: Option<u64>,
@@ -81,7 +83,7 @@ pub fn of<'m>(root: Value<'m>, through: &[Opcode]) -> Vec<PointerUse<'m>> {
         for instruction in
             pointer.users().into_iter().filter(|user| !derives(user)).filter_map(Value::as_instruction)
         {
-            uses.push(PointerUse { instruction, access: Access::of(instruction, pointer), offset });
+            uses.push(PointerUse { instruction, pointer, access: Access::of(instruction, pointer), offset });
         }
     }
     uses

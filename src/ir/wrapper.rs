@@ -21,6 +21,20 @@ const KERNEL_METADATA: &[&str] = &[
 
 /// An unnamed, empty function like `model`. Parameters whose type changes lose their attributes.
 pub fn look_alike<'m>(module: &'m Module, model: Function<'m>, signature: Type<'m>) -> Function<'m> {
+    let function = look_alike_but_for_parameters(module, model, signature);
+    for (index, (new, old)) in (0..).zip(function.parameters().zip(model.parameters())) {
+        if new.ty() == old.ty() {
+            function.copy_attributes(Position::Parameter(index), model);
+        }
+    }
+    function
+}
+
+pub fn look_alike_but_for_parameters<'m>(
+    module: &'m Module,
+    model: Function<'m>,
+    signature: Type<'m>,
+) -> Function<'m> {
     let function = module.add_function("", signature);
     function.set_calling_convention(model.calling_convention());
     function.set_linkage(model.linkage());
@@ -28,11 +42,6 @@ pub fn look_alike<'m>(module: &'m Module, model: Function<'m>, signature: Type<'
     function.copy_attributes(Position::Function, model);
     if signature.result() == model.value_type().result() {
         function.copy_attributes(Position::Result, model);
-    }
-    for (index, (new, old)) in (0..).zip(function.parameters().zip(model.parameters())) {
-        if new.ty() == old.ty() {
-            function.copy_attributes(Position::Parameter(index), model);
-        }
     }
     model.copy_metadata_to(*function, module, KERNEL_METADATA);
     function
@@ -59,19 +68,32 @@ pub fn pass_by_reference(call: Call<'_>) {
 
 /// Fills the empty `wrapper` with an inlined call of `callee`. Integers may differ in width.
 pub fn forward<'m>(module: &'m Module, wrapper: Function<'m>, callee: Function<'m>) {
+    forward_with(module, wrapper, callee, |builder| {
+        let pairs = wrapper.parameters().zip(callee.parameters());
+        pairs.map(|(given, wanted)| resized(builder, given, wanted.ty())).collect()
+    });
+}
+
+fn resized<'m>(builder: &Builder<'m>, value: Value<'m>, to: Type<'m>) -> Value<'m> {
+    if value.ty() == to { value } else { builder.int_cast(value, to, false) }
+}
+
+/// Like [`forward`], with the arguments that `arguments` builds.
+pub fn forward_with<'m>(
+    module: &'m Module,
+    wrapper: Function<'m>,
+    callee: Function<'m>,
+    arguments: impl FnOnce(&Builder<'m>) -> Vec<Value<'m>>,
+) {
     let builder = Builder::in_new_block(module, wrapper);
-    let converted =
-        |value: Value<'m>, to| if value.ty() == to { value } else { builder.int_cast(value, to, false) };
-    let arguments =
-        wrapper.parameters().zip(callee.parameters()).map(|(given, wanted)| converted(given, wanted.ty()));
-    let call = builder.call(callee, callee.value_type().result(), &arguments.collect::<Vec<_>>());
+    let call = builder.call(callee, callee.value_type().result(), &arguments(&builder));
     for index in 0..callee.parameter_count() {
         call.copy_attributes(Position::Parameter(index), callee);
     }
     call.add_attribute(Position::Function, module.context().attribute("alwaysinline", 0));
     module.describe_wrapper(call, callee);
-    let result = converted(**call, wrapper.value_type().result());
-    builder.ret(Some(result));
+    let result = Some(wrapper.value_type().result()).filter(|&ty| ty != module.context().void_type());
+    builder.ret(result.map(|ty| resized(&builder, **call, ty)));
 }
 
 /// Only the host can launch a kernel, so its callers get its body as a device function.

@@ -262,6 +262,20 @@ impl<'m> Builder<'m> {
         self.call(module.declare(name, result.function(&parameters)), result, arguments)
     }
 
+    /// Copies between pointers in any address spaces, with no promise of alignment.
+    pub fn memcpy(&self, module: &'m Module, to: Value<'m>, from: Value<'m>, bytes: Value<'m>) -> Call<'m> {
+        let [to_space, from_space] =
+            [to, from].map(|pointer| pointer.ty().address_space().expect("it is a pointer"));
+        let (name, context) =
+            (format!("llvm.memcpy.p{to_space}.p{from_space}.{}", bytes.ty()), module.context());
+        self.call_named(
+            module,
+            &name,
+            context.void_type(),
+            &[to, from, bytes, context.integer_type(1).zero()],
+        )
+    }
+
     /// A copy of an instruction that is not a terminator, with no source location.
     pub fn copy_of(&self, instruction: Instruction<'m>) -> Instruction<'m> {
         // SAFETY: the builder has a position, whose block takes the copy.

@@ -58,6 +58,8 @@ pub struct References<'m> {
     pub calls: Vec<Global<'m>>,
     /// The globals whose address it uses, each once.
     pub addresses: Vec<Global<'m>>,
+    /// The inline assembly that it calls.
+    pub assembly: Vec<Value<'m>>,
     pub calls_indirectly: bool,
     pub instruction_count: usize,
 }
@@ -146,7 +148,7 @@ impl<'m> Global<'m> {
                 let callee = operands.next_back().expect("a call has a callee");
                 match callee.as_global() {
                     Some(global) => references.calls.push(global),
-                    None if callee.is_inline_assembly() => {}
+                    None if callee.is_inline_assembly() => references.assembly.push(callee),
                     None => {
                         references.calls_indirectly = true;
                         if callee.is_constant() {

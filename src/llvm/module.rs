@@ -49,9 +49,14 @@ impl<'c> Module<'c> {
         (!text.is_empty()).then(|| DataLayout::parse(text))
     }
 
-    pub fn has_module_assembly(&self) -> bool {
+    /// The module-level assembly.
+    pub fn assembly(&self) -> String {
         // SAFETY: LLVM returns the text with its length.
-        !unsafe { counted_text(|length| llvm!(LLVMGetModuleInlineAsm(self.raw, length))) }.is_empty()
+        unsafe { counted_text(|length| llvm!(LLVMGetModuleInlineAsm(self.raw, length))) }
+    }
+
+    pub fn has_module_assembly(&self) -> bool {
+        !self.assembly().is_empty()
     }
 
     pub fn functions(&self) -> impl Iterator<Item = Function<'_>> {

@@ -4,7 +4,7 @@ use crate::cli::options::{CodeOptions, Options};
 use crate::diagnostics::Result;
 use crate::input::Object;
 use crate::ir::fault::Fault;
-use crate::llvm::{Backend, Call, Function, Llvm, Module, TargetMachine};
+use crate::llvm::{Backend, Call, Function, Linkage, Llvm, Module, TargetMachine};
 use crate::target::Target;
 use std::any::Any;
 use std::cell::Cell;
@@ -173,6 +173,8 @@ pub struct ProgramState<'c> {
     pub objects: Vec<&'c Object<'c>>,
     /// The names that the host sees, in the module or in `objects`.
     pub exports: Vec<String>,
+    /// The exports that were weak in their inputs, each as `Weak` or `WeakOdr`.
+    pub weak_exports: Vec<(String, Linkage)>,
     /// The functions to run before, and after, all kernels, in order. They are still external.
     pub constructors: Vec<String>,
     pub destructors: Vec<String>,

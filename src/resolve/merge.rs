@@ -56,8 +56,13 @@ pub fn merge<'c>(
         list.into_iter().map(|(.., name)| name).collect::<Vec<_>>()
     });
     destructors.reverse();
-    let hidden: FxHashSet<_> =
-        resolution.needed_by_objects.iter().chain(&constructors).chain(&destructors).collect();
+    let hidden: FxHashSet<_> = resolution
+        .needed_by_objects
+        .iter()
+        .chain(&roots.named_in_assembly)
+        .chain(&constructors)
+        .chain(&destructors)
+        .collect();
     for global in module.globals().filter(|global| !global.is_local()).collect::<Vec<_>>() {
         let name = global.name();
         // A declaration with default visibility is one that nothing in the link defines.
@@ -83,6 +88,7 @@ pub fn merge<'c>(
         state: ProgramState {
             objects,
             exports: roots.exports.into_iter().collect(),
+            weak_exports: roots.weak_exports,
             constructors,
             destructors,
             uses_device_library: in_order.iter().any(|source| libraries.contains(source)),

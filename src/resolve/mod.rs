@@ -3,6 +3,7 @@
 //! Modules are read lazily. Starting from the roots, each needed body is loaded and searched for
 //! more needs. Only then is each module linked, once, with the rest of it made discardable.
 
+mod alignments;
 mod layouts;
 mod libraries;
 mod lists;
@@ -15,7 +16,7 @@ mod symbols;
 pub use libraries::Libraries;
 pub use sources::Sources;
 
-use crate::diagnostics::{Diagnostic, Result};
+use crate::diagnostics::Result;
 use crate::input::ExportList;
 use crate::llvm::Module;
 use crate::passes::{PassContext, ProgramState};
@@ -83,10 +84,9 @@ pub fn link<'c>(
     let layout = machine.data_layout();
     let mut needs = needs::Needs::new(&sources, context, &layout);
     let roots = roots::find(&mut needs, list)?;
-    if roots.exports.is_empty() {
-        let nothing = Diagnostic::new("nothing to export: the inputs have no kernel");
-        return Err(nothing.help("mark a kernel (in Rust, `#[unsafe(no_mangle)] pub extern \"gpu-kernel\" fn`), or pass --export-symbol").into());
-    }
+    let alignments = alignments::strictest(&sources, &needs.loaded, &layout);
     let resolution = needs.finish();
-    merge::merge(sources, resolution, roots, target, machine)
+    let linked = merge::merge(sources, resolution, roots, target, machine)?;
+    alignments::raise(&linked.module, &alignments, &layout);
+    Ok(linked)
 }

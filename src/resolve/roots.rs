@@ -6,7 +6,7 @@ use super::sources::Source;
 use super::symbols::{Definition, Strength, is_shared_definition};
 use crate::diagnostics::{Diagnostic, Error, Result, demangle, nearest};
 use crate::input::ExportList;
-use crate::ir::{names, space};
+use crate::ir::{assembly, names, space};
 use crate::llvm::{Global, Linkage, Module, Visibility};
 use crate::os::crash;
 use std::collections::BTreeSet;
@@ -14,6 +14,9 @@ use std::collections::BTreeSet;
 #[derive(Default)]
 pub struct Roots {
     pub exports: BTreeSet<String>,
+    pub weak_exports: Vec<(String, Linkage)>,
+    /// These keep their names, though the host does not see them.
+    pub named_in_assembly: Vec<String>,
     /// Each with its priority and its input's number, by which they run.
     pub constructors: Vec<(u64, usize, String)>,
     pub destructors: Vec<(u64, usize, String)>,
@@ -48,7 +51,9 @@ pub fn find(needs: &mut Needs, list: Option<&ExportList>) -> Result<Roots> {
             searched += 1;
         }
         finder.needs.settle()?;
-        if searched == finder.needs.loaded.len() && !finder.needs.settle_rivals()? {
+        if let Some((text, source)) = finder.needs.unread_assembly.pop() {
+            finder.keep_names_in(&text, source)?;
+        } else if searched == finder.needs.loaded.len() && !finder.needs.settle_rivals()? {
             break;
         }
     }
@@ -60,12 +65,20 @@ pub fn find(needs: &mut Needs, list: Option<&ExportList>) -> Result<Roots> {
         .roots
         .exports
         .retain(|name| !winners.get(name).and_then(|winner| winner.global).is_some_and(is_shared_memory));
+    for name in &finder.roots.exports {
+        let linkage = match winners.get(name).and_then(|winner| winner.global).map(Global::linkage) {
+            Some(Linkage::Weak | Linkage::LinkOnce) => Linkage::Weak,
+            Some(Linkage::WeakOdr | Linkage::LinkOnceOdr) => Linkage::WeakOdr,
+            _ => continue,
+        };
+        finder.roots.weak_exports.push((name.clone(), linkage));
+    }
     Ok(finder.roots)
 }
 
 fn is_shared_memory(global: Global<'_>) -> bool {
     global.as_variable().is_some()
-        && (global.address_space() == space::SHARED || global.section() == ".shared")
+        && space::of_section(&global.section()).unwrap_or(global.address_space()) == space::SHARED
 }
 
 fn is_mangled(name: &str) -> bool {
@@ -115,6 +128,7 @@ impl<'m> Finder<'_, 'm, '_> {
         match sources.get(source).expect("it is open") {
             Source::Ir(module) => {
                 self.take_lists(module, source);
+                self.needs.unread_assembly.push((module.assembly(), source));
                 for global in module.globals().filter(|global| !global.is_declaration()) {
                     let is_visible =
                         is_shared_definition(global) && global.linkage() != Linkage::AvailableExternally;
@@ -164,6 +178,31 @@ impl<'m> Finder<'_, 'm, '_> {
                 }
             }
         }
+    }
+
+    /// LLVM does not read inline assembly, so it would drop or rename what that names.
+    fn keep_names_in(&mut self, text: &str, source: usize) -> Result<()> {
+        let module = self.needs.sources.module(source).expect("only modules have assembly");
+        for name in assembly::free_names(&text.replace("$$", "$"), self.needs.target.facts().assembly_syntax)
+        {
+            match module.global(name).filter(|global| global.is_local()) {
+                Some(_) if self.is_defined(name) => {
+                    let file = self.needs.sources.name(source);
+                    let clash = format!(
+                        "inline assembly in {file} names its private `{name}`, but another input has one too"
+                    );
+                    return Err(Diagnostic::new(clash)
+                        .help("rename one, or pass it to the assembly as an operand")
+                        .into());
+                }
+                Some(private) => drop(self.external_name(module, private, source)),
+                None if self.is_defined(name) => {}
+                None => continue,
+            }
+            self.needs.need(name, source);
+            self.roots.named_in_assembly.push(name.to_owned());
+        }
+        Ok(())
     }
 
     /// A private definition is first made external, under its name or the nearest that is free and spellable.

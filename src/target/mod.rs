@@ -73,6 +73,7 @@ pub struct VendorFacts {
     pub needs_whole_call_graph: bool,
     /// Whether clang may pass a struct as several parameters, and rustc as an unmarked pointer.
     pub spreads_structs: bool,
+    pub assembly_syntax: crate::ir::assembly::Syntax,
     pub math_library: Tool,
     /// Text IR with its additions to the runtime.
     pub runtime: &'static str,

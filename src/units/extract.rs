@@ -28,9 +28,9 @@ pub fn extract(
         module.link(source)?;
         module.global(ROOT_LIST).into_iter().for_each(Global::erase);
         module.commit();
-        for (&root, visibility) in unit.roots.iter().zip(exposure) {
+        for (&root, (linkage, visibility)) in unit.roots.iter().zip(exposure) {
             let global = module.global(&graph.nodes[root].name).expect("the list refers to it");
-            global.set_linkage(Linkage::External);
+            global.set_linkage(linkage);
             global.set_visibility(visibility);
         }
         order_variables(&module, unit, graph);
@@ -45,14 +45,17 @@ pub fn extract(
 }
 
 /// Leaves one external symbol, a list of the unit's roots. Linking then brings just what they
-/// refer to, in the order of those references. Returns the visibility that each root should have.
-fn mark(source: &Module, plan: &Plan, graph: &Graph, unit: &Unit) -> Vec<Visibility> {
+/// refer to, in the order of those references. Returns what each root should be.
+fn mark(source: &Module, plan: &Plan, graph: &Graph, unit: &Unit) -> Vec<(Linkage, Visibility)> {
     let globals: Vec<_> = source.globals().collect();
     let layout = source.data_layout();
     let exposure = unit
         .roots
         .iter()
-        .map(|&root| if graph.nodes[root].is_root { globals[root].visibility() } else { Visibility::Hidden })
+        .map(|&root| match graph.nodes[root].is_root {
+            true => (globals[root].linkage(), globals[root].visibility()),
+            false => (Linkage::External, Visibility::Hidden),
+        })
         .collect();
     for (number, (&global, node)) in globals.iter().zip(&graph.nodes).enumerate() {
         if plan.is_common[number] && !unit.is_common {

@@ -26,6 +26,7 @@ pub struct Job<'a> {
     pub kinds: &'a [Emit],
     /// For messages.
     pub inputs: &'a str,
+    pub has_machine_code: bool,
     /// Once the link is known to fail, units are only searched for more faults.
     pub has_failed: AtomicBool,
 }
@@ -47,7 +48,7 @@ pub fn run(
         (true, false) => Division::Coarse,
         (true, true) => Division::Fine,
     };
-    let plan = Plan::new(graph, division, facts.needs_whole_call_graph);
+    let plan = Plan::new(graph, division, facts.needs_whole_call_graph, job.has_machine_code);
     log::info!("compiling {} unit(s)", plan.units.len());
     let progress = Progress::default();
     progress.expect(plan.units.iter().map(|unit| unit.kernel_count).sum());

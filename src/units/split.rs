@@ -63,6 +63,8 @@ enum Group<'a> {
 pub fn is_indivisible(module: &Module, graph: &Graph) -> bool {
     module.has_module_assembly()
         || module.variables().any(|variable| variable.name().starts_with("llvm."))
+        // A later link may replace it, so no unit may have a copy.
+        || module.globals().any(|global| global.linkage() == crate::llvm::Linkage::Weak)
         || !module.named_metadata("llvm.printf.fmts").is_empty()
         || graph.nodes.iter().any(|node| {
             node.kind == NodeKind::Alias || (node.kind == NodeKind::Kernel && node.is_address_taken)
@@ -85,7 +87,12 @@ fn reach_counts<'a>(graph: &Graph, sets: impl Iterator<Item = &'a [usize]>) -> V
 }
 
 impl Plan {
-    pub fn new(graph: &Graph, division: Division, needs_whole_call_graph: bool) -> Self {
+    pub fn new(
+        graph: &Graph,
+        division: Division,
+        needs_whole_call_graph: bool,
+        has_machine_code: bool,
+    ) -> Self {
         let roots = graph.roots();
         let is_single = |node: usize| match graph.nodes[node].kind {
             NodeKind::Variable { space } => !(needs_whole_call_graph && space == space::SHARED),
@@ -100,7 +107,9 @@ impl Plan {
             groups = coarsen(graph, &groups);
         }
         if groups.len() < 2 {
-            let units = (!roots.is_empty()).then(|| Unit::new(graph, roots, &[])).into_iter().collect();
+            // With only machine code to export, there is nothing to compile.
+            let is_needed = !roots.is_empty() || !has_machine_code;
+            let units = is_needed.then(|| Unit::new(graph, roots, &[])).into_iter().collect();
             return Self { units, is_whole: true, is_common: Vec::new() };
         }
         // The common unit's own roots count twice, so that all they reach is common.
@@ -237,7 +246,7 @@ impl Unit {
     fn new(graph: &Graph, mut roots: Vec<usize>, sizes: &[usize]) -> Self {
         roots.sort_by_key(|&root| (graph.nodes[root].kind != NodeKind::Kernel, &graph.nodes[root].name));
         let kernel_count = roots.iter().filter(|&&root| graph.nodes[root].kind == NodeKind::Kernel).count();
-        let named = kernel_count.max(1);
+        let named = kernel_count.max(1).min(roots.len());
         let names: Vec<_> = roots
             .iter()
             .take(named.min(8))

@@ -32,6 +32,8 @@ fn all_dialects_give_the_same_ptx() {
         "--bitcode a.bc --rlib libb.a -L . -Olto --debug --fallback-arch sm_30 -a sm_70 -e ptx",
         "-flavor gnu --version-script=list --no-undefined-version a.bc --as-needed -L . -lb -Bdynamic --eh-frame-hdr -z noexecstack \
          -plugin-opt=O2 -plugin-opt=mcpu=sm_70 --gc-sections -shared -O1",
+        "a.bc b.bc --lto",
+        "a.bc b.bc -plugin LLVMgold.so --compress-debug-sections=zlib",
         "@arguments",
         "-L . -l :b.bc a.ll",
     ] {
@@ -86,7 +88,6 @@ fn mistakes_are_named() {
         ("a.bc -labsent", &["-labsent"]),
         ("a.bc b.bc c.bc", &["duplicate symbol `helper`", "b.bc", "c.bc"]),
         ("a.bc", &["undefined symbol `helper`"]),
-        ("b.bc", &["nothing to export"]),
         ("a.bc b.bc --export-symbol helpr", &["`helpr`", "`helper` is defined in b.bc"]),
         ("a.bc b.bc --turbo", &["--turbo"]),
         ("a.bc b.bc --version-script b.ll", &["version script", "b.ll"]),

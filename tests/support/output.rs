@@ -1,4 +1,4 @@
-//! Checks an output with tools other than the linker: ptxas for PTX, LLVM's for a code object.
+//! Checks an output with tools other than the linker: ptxas 12.9 and 13 for PTX, LLVM's for a code object.
 
 use super::{Run, amdgpu, is_quick, isolated, text, tool};
 use emulator::{Device, ptx};
@@ -45,17 +45,28 @@ fn ptx(path: &Path, text: String) -> Checked {
     // ptxas has dropped 32-bit PTX. It takes minutes to optimise a big file, or to assemble a huge one,
     // which is therefore only checked.
     if !text.contains(".address_size 32") && !is_quick() {
-        let cpu = assembler_cpu(&text).replace("sm_", if text.len() > 16 << 20 { "compute_" } else { "sm_" });
-        let mut ptxas = isolated(tool("cuda/bin/ptxas"));
-        ptxas.args(["-arch", &cpu, "-o", "/dev/null"]).arg(path);
-        ptxas.args(text.contains("later_link").then_some("-c")).args((text.len() > 1 << 20).then_some("-O0"));
-        ptxas.succeeds();
+        let own = assembler_cpu(&text);
+        // CUDA 13 makes no code for older GPUs, but takes their PTX. It has another name for sm_101.
+        let newer = if own.len() == "sm_75".len() && own < "sm_75" { "sm_75" } else { own };
+        for (release, cpu, is_optimized) in [("cuda", own, text.len() <= 1 << 20), ("cuda-13", newer, false)]
+        {
+            if cpu.starts_with(if release == "cuda" { "sm_110" } else { "sm_101" }) {
+                continue;
+            }
+            let cpu = cpu.replace("sm_", if text.len() > 16 << 20 { "compute_" } else { "sm_" });
+            let mut ptxas = isolated(tool(&format!("{release}/bin/ptxas")));
+            ptxas.args(["-arch", &cpu, "-o", "/dev/null"]).arg(path);
+            ptxas.args(text.contains("later_link").then_some("-c")).args((!is_optimized).then_some("-O0"));
+            ptxas.succeeds();
+        }
     }
     let supplied = ["vprintf", "malloc", "free", "__assertfail", "later_link"];
     for declaration in text.lines().filter(|line| line.starts_with(".extern .func")) {
         assert!(supplied.iter().any(|name| declaration.contains(name)), "{declaration}");
     }
-    let entries = text.lines().filter_map(|line| line.strip_prefix(".visible .entry ")?.split('(').next());
+    let entries = text.lines().filter_map(|line| {
+        line.strip_prefix(".visible .entry ").or(line.strip_prefix(".weak .entry "))?.split('(').next()
+    });
     let mut kernels: Vec<_> = entries.map(str::to_owned).collect();
     kernels.sort();
     kernels.dedup();

@@ -9,3 +9,4 @@ pub mod outside_registers;
 pub mod ptx_version;
 pub mod retarget;
 pub mod signatures;
+pub mod weak_exports;

@@ -33,7 +33,7 @@ const FLOAT_FACTS: [(&str, [&str; 2]); 9] = [
 
 /// The whole runtime, which the resolver searches last.
 pub fn text(layout: &DataLayout) -> String {
-    text_with(C_MATH, layout)
+    text_with(C_MATH, layout) + include_str!("cxx.ll")
 }
 
 /// The routines that passes call, and `more` for each float type.

@@ -25,6 +25,8 @@ pub struct Needs<'m, 'c> {
     pub table: Table<'m, 'c>,
     /// The sources that take part, in the order in which they were loaded.
     pub loaded: Vec<usize>,
+    /// The inline assembly in needed code, each text with its source, until the names in it are followed.
+    pub unread_assembly: Vec<(String, usize)>,
     is_loaded: Vec<bool>,
     /// Each source's own data layout, where that is not the target's.
     foreign_layouts: FxHashMap<usize, DataLayout>,
@@ -64,6 +66,7 @@ impl<'m, 'c> Needs<'m, 'c> {
             layout,
             table: Table::default(),
             loaded: Vec::new(),
+            unread_assembly: Vec::new(),
             is_loaded: vec![false; sources.count()],
             foreign_layouts: FxHashMap::default(),
             wanted: FxHashSet::default(),
@@ -213,6 +216,8 @@ impl<'m, 'c> Needs<'m, 'c> {
         module.set_origin(global, source);
         let references = global.references();
         *self.resolution.weights.entry(source).or_default() += references.instruction_count + 1;
+        self.unread_assembly
+            .extend(references.assembly.iter().filter_map(|code| Some((code.assembly_text()?, source))));
         let mut seen = FxHashSet::default();
         for target in references.all().filter(|&target| seen.insert(target)) {
             if target.is_local() || (global.is_alias() && !target.is_declaration()) {

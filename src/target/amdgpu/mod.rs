@@ -29,6 +29,7 @@ pub const FACTS: VendorFacts = VendorFacts {
     joins_dwarf: true,
     needs_whole_call_graph: true,
     spreads_structs: true,
+    assembly_syntax: crate::ir::assembly::Syntax::Gnu,
     math_library: Tool::Ocml,
     runtime: "",
 };
@@ -36,8 +37,6 @@ pub const FACTS: VendorFacts = VendorFacts {
 pub const CODE_OBJECT_FLAG: &str = "amdhsa_code_object_version";
 /// Features that all the code in an object must agree on.
 const MODES: &[&str] = &["wavefrontsize32", "wavefrontsize64", "cumode", "tgsplit", "xnack", "sramecc"];
-/// Sections that ptx-link gives a meaning, which it cannot do once the code is compiled.
-const MEMORY_SECTIONS: &[&str] = &[".shared", ".constant"];
 const CURE_FOR_MACHINE_CODE: &str = "pass -Clinker-plugin-lto to rustc, so that ptx-link gets bitcode";
 
 #[derive(Debug)]
@@ -276,7 +275,9 @@ impl Target for Amdgpu {
         if !object.is_relocatable {
             return Err("it is a finished code object, not a relocatable one".into());
         }
-        if let Some(section) = object.sections.iter().find(|section| MEMORY_SECTIONS.contains(section)) {
+        if let Some(section) =
+            object.sections.iter().find(|section| crate::ir::space::of_section(section).is_some())
+        {
             return Err(format!(
                 "it is machine code, so its statics in `{section}` cannot be moved to that memory; {CURE_FOR_MACHINE_CODE}"
             ));

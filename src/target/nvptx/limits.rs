@@ -1,79 +1,76 @@
-//! The limits on memory that the driver would enforce only when it loads the PTX.
+//! The limits on memory that ptxas or the driver would enforce, with the padding that they add.
 
-use crate::diagnostics::demangle;
-use crate::ir::{fault::Fault, graph::Graph, kernel, space};
-use crate::llvm::{Module, Type};
+use super::text::{ItemKind, Storage, source_name};
+use super::verify::Symbol;
+use crate::diagnostics::Diagnostic;
+use crate::ir::walk;
 
 const CONSTANT_BYTES: u64 = 64 << 10;
 const PARAMETER_BYTES: u64 = 32764;
+pub const PARAMETER_ALIGNMENT: u64 = 128;
 /// ptxas has this limit for every GPU. More must be launch-sized.
 const STATIC_SHARED_BYTES: u64 = 48 << 10;
+/// ptxas takes more, but CUDA cannot launch the kernel.
+const STACK_BYTES: u64 = 512 << 10;
 
-/// This limit is the whole file's, so it is checked for each unit and again when they are joined.
-pub fn constant_memory(bytes: u64) -> Result<(), String> {
-    match bytes > CONSTANT_BYTES {
-        true => {
-            Err(format!("the statics in constant memory take {bytes} bytes, but a GPU has {CONSTANT_BYTES}"))
-        }
-        false => Ok(()),
-    }
-}
+pub fn exceeded(symbols: &[Symbol], cpu: &str) -> Vec<Diagnostic> {
+    let storage: Vec<_> = symbols.iter().map(|symbol| symbol.item.storage()).collect();
+    let in_space =
+        |number: usize, space: &'static str| storage[number].iter().filter(move |one| one.space == space);
+    let in_file = |space| (0..symbols.len()).flat_map(move |number| in_space(number, space));
+    let references = |number: usize| symbols[number].references.iter().copied();
+    let mut problems = Vec::new();
 
-pub fn exceeded(module: &Module, cpu: &str) -> Vec<Fault> {
-    let Some(layout) = module.data_layout() else { return Vec::new() };
-    let total = |space| kernel::bytes_in_space(&layout, module.variables(), space);
-    let mut faults = Vec::new();
-    let constants = module.variables().filter(|variable| variable.address_space() == space::CONSTANT);
-    let largest = constants.max_by_key(|variable| layout.size(variable.value_type()));
-    faults.extend(constant_memory(total(space::CONSTANT)).err().map(|message| Fault {
-        symbol: largest.map(|variable| variable.name()),
-        ..Fault::new(message).help("keep large tables in global memory")
-    }));
-    let graph = (total(space::SHARED) > STATIC_SHARED_BYTES).then(|| Graph::of(module));
-    for function in module.definitions().filter(|function| function.is_kernel()) {
-        let shared = graph.as_ref().map_or(0, |graph| {
-            kernel::bytes_in_space(&layout, kernel::variables(module, graph, function), space::SHARED)
-        });
-        let limits = [
-            (
-                "parameters",
-                kernel::parameter_bytes(&layout, function),
-                PARAMETER_BYTES,
-                "pass a pointer instead",
-            ),
-            ("static shared memory", shared, STATIC_SHARED_BYTES, "use launch-sized shared memory for more"),
-        ];
-        for (what, used, limit, help) in limits.into_iter().filter(|(_, used, limit, _)| used > limit) {
-            let message = format!(
-                "kernel `{}` has {used} bytes of {what}, but {cpu} allows {limit}",
-                demangle(&function.name())
-            );
-            faults.push(Fault::new(message).help(help).of(function.name()));
-        }
-    }
-    faults.extend(module.aliases().map(|alias| {
-        Fault::new(format!("`{}` is a second name for a static, which PTX cannot express", alias.name()))
-            .of(alias.name())
-    }));
-    faults
-}
-
-/// The functions with a vector in their signature that the back end gives too little room.
-pub fn badly_passed(module: &Module, llvm_major: u32) -> Vec<Fault> {
-    let is_bad = |ty: Type| ty.lanes_of(1).is_some() || (llvm_major < 20 && ty.lanes_of(8) == Some(2));
-    let faults = module.functions().filter(|function| !function.is_intrinsic()).filter_map(|function| {
-        let signature = function.value_type();
-        let bad =
-            signature.parameters().into_iter().chain([signature.result()]).find(|ty| ty.contains(&is_bad))?;
-        let message = format!(
-            "`{}` passes a `{bad}`, which LLVM {llvm_major} lays out wrongly",
-            demangle(&function.name())
+    let bytes = end_of(in_file(".const"));
+    if let Some(largest) = in_file(".const").max_by_key(|one| one.bytes).filter(|_| bytes > CONSTANT_BYTES) {
+        problems.push(
+            Diagnostic::new(format!(
+                "the statics in constant memory take {bytes} bytes, but a GPU has {CONSTANT_BYTES}"
+            ))
+            .note(format!("the largest is `{}`", source_name(largest.name)))
+            .help("keep large tables in global memory"),
         );
-        Some(
-            Fault::new(message)
-                .help("pass it as an integer, or have the function inlined")
-                .of(function.name()),
-        )
-    });
-    faults.collect()
+    }
+    for parameter in in_file(".param").filter(|parameter| parameter.alignment > PARAMETER_ALIGNMENT) {
+        let Storage { name, alignment, .. } = parameter;
+        let problem =
+            format!("`{name}` is aligned to {alignment} bytes, but PTX allows {PARAMETER_ALIGNMENT}");
+        problems.push(Diagnostic::new(problem).help("pass a pointer instead"));
+    }
+
+    let mut stacks = vec![0; symbols.len()];
+    for number in walk::depth_first(0..symbols.len(), references).post_order {
+        let deepest_callee = references(number).map(|callee| stacks[callee]).max().unwrap_or(0);
+        stacks[number] = end_of(in_space(number, ".local")).saturating_add(deepest_callee);
+    }
+    let most_shared =
+        in_file(".shared").fold(0u64, |sum, one| sum.saturating_add(one.bytes).saturating_add(one.alignment));
+    for (number, kernel) in symbols.iter().enumerate().filter(|(_, symbol)| symbol.item.is_kernel()) {
+        let mut reached = Vec::new();
+        if most_shared > STATIC_SHARED_BYTES {
+            reached.extend(walk::reachable([number], references));
+        }
+        // ptxas lays out the functions' own statics first, and then the file's, in order.
+        reached.sort_by_key(|&number| (symbols[number].item.kind == ItemKind::Variable, number));
+        let shared = end_of(reached.into_iter().flat_map(|number| in_space(number, ".shared")));
+        for (what, used, limit, help) in [
+            ("parameters", end_of(in_space(number, ".param")), PARAMETER_BYTES, "pass a pointer instead"),
+            ("static shared memory", shared, STATIC_SHARED_BYTES, "use launch-sized shared memory for more"),
+            ("stack", stacks[number], STACK_BYTES, "keep large arrays in global memory"),
+        ] {
+            if used > limit {
+                let name = source_name(kernel.item.name);
+                let problem = format!("kernel `{name}` has {used} bytes of {what}, but {cpu} allows {limit}");
+                problems.push(Diagnostic::new(problem).help(help));
+            }
+        }
+    }
+    problems
+}
+
+/// Where the last of these ends, when they are laid out in order.
+fn end_of<'a>(all: impl Iterator<Item = &'a Storage<'a>>) -> u64 {
+    all.fold(0u64, |end, one| {
+        end.checked_next_multiple_of(one.alignment).unwrap_or(end).saturating_add(one.bytes)
+    })
 }

@@ -2,18 +2,20 @@
 
 mod instructions;
 mod join;
-mod limits;
+pub mod limits;
 mod ptxas;
 pub mod requirements;
 mod selection;
 mod statics;
 mod text;
+mod unsupported;
+mod verify;
 
 use super::{Assembled, Parts, Target, Tool, VendorFacts};
 use crate::cli::options::{Emit, Options, PtxVersion};
 use crate::diagnostics::Result;
 use crate::input::elf;
-use crate::ir::{fault::Fault, names};
+use crate::ir::{assembly::Syntax, fault::Fault, names};
 use crate::llvm::{
     CallingConvention, CodegenLevel, FileKind, Function, Llvm, MachineSpec, Module, TargetMachine, Visibility,
 };
@@ -31,6 +33,7 @@ pub const FACTS: VendorFacts = VendorFacts {
     needs_whole_call_graph: false,
     spreads_structs: false,
     math_library: Tool::Libdevice,
+    assembly_syntax: Syntax::Ptx,
     runtime: include_str!("printf.ll"),
 };
 
@@ -104,8 +107,7 @@ impl Target for Nvptx {
         requirements::of(module, self)
             .into_iter()
             .filter_map(|need| need.unmet_by(self))
-            .chain(limits::exceeded(module, &self.spec.cpu))
-            .chain(limits::badly_passed(module, self.llvm_major))
+            .chain(unsupported::faults(module, self.llvm_major))
             .collect()
     }
 
@@ -139,7 +141,9 @@ impl Target for Nvptx {
         let is_external = |name: &str| {
             self.supplies(name) || parts.options.symbols.allow_undefined.iter().any(|allowed| allowed == name)
         };
-        Ok(join::join(&texts, parts.exports, !self.optimizes(), is_external)?.into_bytes())
+        let ptx = join::join(&texts, parts.exports, !self.optimizes(), is_external)?;
+        verify::check(&ptx, &self.spec.cpu)?;
+        Ok(ptx.into_bytes())
     }
 
     fn assemble(

@@ -5,7 +5,7 @@ use super::{Nvptx, selection, statics};
 use crate::cli::options::PtxVersion;
 use crate::diagnostics::demangle;
 use crate::ir::{self, fault::Fault, kernel};
-use crate::llvm::{Attributed, Function, Module, Opcode};
+use crate::llvm::{Attributed, Function, Instruction, Module, Opcode, TypeKind};
 use rustc_hash::FxHashSet;
 
 /// From this GPU on, warp operations must name their lanes.
@@ -114,6 +114,9 @@ pub fn of(module: &Module, target: &Nvptx) -> Vec<Need> {
             Opcode::Alloca if ir::is_dynamic_alloca(instruction) => {
                 needs.push(Need::new(Fault::new("a stack slot of variable size").at(instruction), 52, 73))
             }
+            _ if is_128_bit_atomic(instruction) => {
+                needs.push(Need::new(Fault::new("a 128-bit atomic").at(instruction), 90, 84))
+            }
             Opcode::Call => {
                 let callee = instruction
                     .as_call()
@@ -134,6 +137,17 @@ pub fn of(module: &Module, target: &Nvptx) -> Vec<Need> {
         needs.push(Need::new(Fault::new("debug info"), 0, 75));
     }
     needs
+}
+
+pub fn is_128_bit_atomic(instruction: Instruction<'_>) -> bool {
+    let value = match instruction.opcode() {
+        Opcode::Load => *instruction,
+        Opcode::Store => instruction.operand(0),
+        Opcode::AtomicRMW | Opcode::AtomicCmpXchg => instruction.operand(1),
+        _ => return false,
+    };
+    instruction.is_atomic()
+        && (value.ty().integer_bits() == Some(128) || value.ty().kind() == TypeKind::FP128)
 }
 
 /// The instruction names and special registers in inline assembly.

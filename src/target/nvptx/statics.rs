@@ -28,6 +28,12 @@ pub fn prepare_names(module: &Module) {
     for global in module.globals().filter(|global| global.is_local()) {
         global.set_name(&format!("{}{UNIT_MARK}", names::spellable(&global.name())));
     }
+    // Nothing looks launch-sized shared memory up by name.
+    for variable in module.variables().filter(|variable| variable.address_space() == space::SHARED) {
+        if variable.is_declaration() && !names::is_identifier(&variable.name()) {
+            variable.set_name(&format!("{}{UNIT_MARK}", names::spellable(&variable.name())));
+        }
+    }
     // LLVM cannot print a cycle of statics, so each cycle is cut with a stand-in.
     let search = walk::depth_first(module.variables(), |variable| {
         variable.references().addresses.into_iter().filter_map(|global| global.as_variable())

@@ -1,6 +1,7 @@
 //! Splits the PTX that LLVM writes into its top-level items.
 
 use crate::cli::options::PtxVersion;
+use crate::diagnostics::demangle;
 use crate::ir::names::is_identifier_character;
 
 /// Ends each private name in a unit. Joining replaces it with the unit's number.
@@ -41,13 +42,30 @@ impl<'a> Item<'a> {
         rest.unwrap_or(self.text).trim_start()
     }
 
-    /// The size and alignment of a static in constant memory.
-    pub fn constant_bytes(&self) -> Option<(u64, u64)> {
-        let mut words = self.declarator().strip_prefix(".const .align ")?.split_whitespace();
-        let alignment = words.next()?.parse().ok()?;
-        let bits: u64 = words.next()?.trim_start_matches(|c: char| !c.is_ascii_digit()).parse().ok()?;
-        let count = words.next()?.split(['[', ']']).nth(1).map_or(Some(1), |count| count.parse().ok())?;
-        Some(((bits / 8).saturating_mul(count), alignment))
+    pub fn is_kernel(&self) -> bool {
+        self.kind == ItemKind::Function && self.unlinked().starts_with(".entry")
+    }
+
+    /// A static's own memory, or a function's parameters, stack frame and shared memory.
+    pub fn storage(&self) -> Vec<Storage<'a>> {
+        let declarator = self.declarator();
+        if self.kind != ItemKind::Function {
+            return Storage::parse(declarator).into_iter().collect();
+        }
+        // LLVM declares all of a function's memory before its first instruction.
+        let body = self.unlinked()[declarator.len()..].lines().map(str::trim);
+        let in_body =
+            body.take_while(|line| !line.starts_with(|c: char| c.is_ascii_alphabetic() || c == '$'));
+        let in_body = in_body.filter(|line| !line.starts_with(".param"));
+        declarator.split(['(', ')', ',']).chain(in_body).filter_map(Storage::parse).collect()
+    }
+
+    /// The symbols whose addresses a static starts out with.
+    pub fn names_in_initializer(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        let value = self.text.split_once('=').map_or("", |(_, value)| value);
+        // Most values are only numbers, and some are hundreds of megabytes of them.
+        let has_names = value.bytes().any(|byte| byte > b'9' && byte < b'{' && byte != b';');
+        identifiers(if has_names { value } else { "" })
     }
 
     /// A definition without its linkage, and without its body or initial value.
@@ -61,6 +79,40 @@ impl<'a> Item<'a> {
         };
         text[..end.unwrap_or(text.len())].trim_end()
     }
+}
+
+/// A declaration such as `.shared .align 4 .b8 tile[256]`.
+pub struct Storage<'a> {
+    pub space: &'a str,
+    pub name: &'a str,
+    pub bytes: u64,
+    pub alignment: u64,
+}
+
+impl<'a> Storage<'a> {
+    fn parse(declaration: &'a str) -> Option<Self> {
+        let mut words = declaration.trim_end_matches(';').split_whitespace();
+        let space = words.next().filter(|space| [".param", ".local", ".shared", ".const"].contains(space))?;
+        let (mut ty, mut alignment) = (words.next()?, None);
+        if ty == ".align" {
+            (alignment, ty) = (words.next()?.parse().ok(), words.next()?);
+        }
+        let element = ty.get(".b".len()..)?.parse::<u64>().ok()? / 8;
+        let mut parts = words.next_back()?.split(['[', ']']);
+        let (name, count) = (parts.next()?, parts.next().map_or(1, |count| count.parse().unwrap_or(0)));
+        Some(Self {
+            space,
+            name,
+            bytes: element.saturating_mul(count),
+            alignment: alignment.unwrap_or(element),
+        })
+    }
+}
+
+/// For messages: a symbol as its source has it, without the number of its unit.
+pub fn source_name(name: &str) -> String {
+    let stem = name.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix('$');
+    demangle(stem.unwrap_or(name))
 }
 
 pub struct PtxFile<'a> {
@@ -82,9 +134,8 @@ impl<'a> PtxFile<'a> {
             let mut push = |kind, name, length| unit.items.push(Item { kind, name, text: &rest[..length] });
             match directive {
                 "//" if value.starts_with("Start of file scope inline assembly") => {
-                    length = rest
-                        .find("// End of file scope inline assembly")
-                        .ok_or("inline assembly does not end")?;
+                    const END: &str = "// End of file scope inline assembly";
+                    length = rest.find(END).ok_or("inline assembly does not end")? + END.len();
                     push(ItemKind::Verbatim, "", length);
                 }
                 _ if directive.starts_with("//") => {}
@@ -115,7 +166,7 @@ fn item(text: &str) -> Option<(ItemKind, &str, usize)> {
     if words.clone().take(2).any(|word| word == ".func" || word == ".entry") {
         let after = head.split_once(".func").or_else(|| head.split_once(".entry"))?.1.trim_start();
         let named = if after.starts_with('(') { after.split_once(')')?.1 } else { after };
-        let name = identifiers(named).next()?;
+        let name = named.split(|c: char| c.is_whitespace() || c == '(').find(|word| !word.is_empty())?;
         // `.pragma "…";` may stand between the parameters and the body.
         let has_body = text[head.len()..].starts_with('{') || head.contains(".pragma");
         return Some(if has_body {
@@ -124,7 +175,7 @@ fn item(text: &str) -> Option<(ItemKind, &str, usize)> {
             (ItemKind::Prototype, name, head.len() + 1)
         });
     }
-    let name = identifiers(words.rfind(|word| !word.is_empty())?).next()?;
+    let name = words.rfind(|word| !word.is_empty())?.split('[').next()?;
     Some((ItemKind::Variable, name, text.find(';')? + 1))
 }
 
