@@ -1,6 +1,8 @@
 //! Builds an operation from simpler ones: lane by lane, on a wider float, or as a call.
 
-use crate::llvm::{Attributed, Builder, Cast, Module, Position, Type, TypeKind, Value};
+use crate::llvm::{
+    Attributed, BinaryOp, Builder, Cast, Instruction, Module, Opcode, Position, Type, TypeKind, Value,
+};
 
 /// Applies `scalar` to the operands, or to each of their lanes. Scalar operands serve every lane.
 pub fn per_lane<'m>(
@@ -16,6 +18,24 @@ pub fn per_lane<'m>(
         };
         builder.insert_element(vector, scalar(&operands.iter().map(lane).collect::<Vec<_>>()), index)
     })
+}
+
+/// Replaces an `extractelement` or `insertelement` of integers by shifts of the whole vector's bits.
+pub fn access_by_shifts<'m>(module: &'m Module, access: Instruction<'m>) {
+    let (builder, vector) = (Builder::before(module, access), access.operand(0));
+    let (lane, whole) = (vector.ty().scalar(), builder.context.integer_type(vector.ty().primitive_bits()));
+    let index = builder.int_cast(access.operand(access.operand_count() - 1), whole, false);
+    let place = builder.binary(BinaryOp::Mul, index, whole.integer(lane.primitive_bits().into()));
+    let bits = builder.cast(Cast::BitCast, builder.freeze(vector), whole);
+    if access.opcode() == Opcode::ExtractElement {
+        let lowered = builder.binary(BinaryOp::LShr, bits, place);
+        return access.replace_with(builder.int_cast(lowered, lane, false));
+    }
+    let placed = |value| builder.binary(BinaryOp::Shl, builder.int_cast(value, whole, false), place);
+    let mask = placed(builder.ones(lane));
+    let cleared = builder.binary(BinaryOp::Xor, builder.binary(BinaryOp::Or, bits, mask), mask);
+    let new = builder.binary(BinaryOp::Or, cleared, placed(builder.freeze(access.operand(1))));
+    access.replace_with(builder.cast(Cast::BitCast, new, vector.ty()));
 }
 
 /// Computes on `float` what is asked on a narrower type.

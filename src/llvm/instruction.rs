@@ -95,6 +95,8 @@ pub struct FastMath(u32);
 
 impl FastMath {
     pub const CONTRACT: Self = Self(sys::LLVMFastMathAllowContract);
+    pub const APPROXIMATE: Self = Self(sys::LLVMFastMathApproxFunc);
+    pub const NO_NANS: Self = Self(sys::LLVMFastMathNoNaNs);
     pub const NO_SIGNED_ZEROS: Self = Self(sys::LLVMFastMathNoSignedZeros);
     /// Everything but the assumption that there are no NaNs or infinities.
     pub const INEXACT: Self =

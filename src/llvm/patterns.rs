@@ -1,7 +1,7 @@
 //! Queries that workarounds use to recognise the patterns that a back end matches.
 
 use super::call::{FromRaw, array};
-use super::{Instruction, Type, TypeKind, Value};
+use super::{Builder, Context, Instruction, Type, TypeKind, Value};
 
 impl<'m> Type<'m> {
     /// The size of an integer, a float, or a vector of those. It is 0 for any other type.
@@ -31,6 +31,11 @@ impl<'m> Type<'m> {
         self.lanes().map_or(scalar, |lanes| scalar.vector(lanes))
     }
 
+    /// The integer type of the same shape.
+    pub fn as_integers(self, context: &'m Context) -> Self {
+        self.with_scalar(context.integer_type(self.scalar().primitive_bits()))
+    }
+
     /// An integer constant, or a vector with it in each lane.
     pub fn splat(self, value: u64) -> Value<'m> {
         let lane = self.scalar().integer(value);
@@ -53,7 +58,20 @@ impl Value<'_> {
     }
 }
 
-impl Instruction<'_> {
+impl<'m> Builder<'m> {
+    /// -1, in an integer type of any width.
+    pub fn ones(&self, ty: Type<'m>) -> Value<'m> {
+        self.int_cast(self.context.integer_type(1).integer(1), ty, true)
+    }
+}
+
+impl<'m> Instruction<'m> {
+    pub fn replace_operand(self, old: Value<'m>, new: Value<'m>) {
+        for index in (0..self.operand_count()).filter(|&index| self.operand(index) == old) {
+            self.set_operand(index, new);
+        }
+    }
+
     /// Whether it calls an intrinsic whose name, after `llvm.`, starts with one of these.
     pub fn calls_intrinsic(self, prefixes: &[&str]) -> bool {
         let name = self.as_call().and_then(|call| call.intrinsic());

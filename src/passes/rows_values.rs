@@ -1,6 +1,17 @@
 //! More rows of the table, each with the name of the pass that it comes before.
 
 use super::pass::Pass;
+use super::pass::Purpose::Workaround;
+use super::pass::Stage::{Function, Unit};
+use super::workarounds::{self, amdgpu, nvptx};
 
 #[rustfmt::skip]
-pub const ROWS: &[(&str, Pass)] = &[];
+pub const ROWS: &[(&str, Pass)] = &[
+    ("lower-fp128", Workaround.pass("expand-i1-overflow", Function(workarounds::boolean_overflow::run)).until_llvm(21)),
+    ("lower-fp128", Workaround.pass("guard-nested-frexp", Function(workarounds::nested_frexp::run)).until_llvm(20)),
+    ("lower-fp128", Workaround.pass("shift-odd-lanes", Function(workarounds::odd_lanes::run)).since_llvm(22).until_llvm(22)),
+    ("link-runtime", Workaround.pass("round-fma-once-nvptx", Unit(nvptx::narrow_fma::run)).nvptx()),
+    ("link-runtime", Workaround.pass("round-fma-once-amdgpu", Unit(amdgpu::narrow_fma::run)).amdgpu()),
+    ("raise-ptx-version", Workaround.pass("hide-wide-smin-constant", Unit(workarounds::wide_smin::run)).until_llvm(19)),
+    ("raise-ptx-version", Workaround.pass("keep-nan-bits", Unit(nvptx::nan_bits::run)).nvptx().upstream("llvm#219089")),
+];

@@ -34,10 +34,10 @@ pub fn retarget(ir: &str, library: &Path) {
         // Thread numbers are zero, fences do nothing, and all memory is as private as the stack.
         if let Some((before, rest)) = line.split_once("@\"gpu.") {
             let (name, after) = rest.split_once('(').unwrap();
+            let constant = ["read.ptx.sreg", "work", "membar", "isspacep.local"];
+            let body = computing_body(name);
             assert!(
-                ["read.ptx.sreg", "work", "membar", "isspacep.local"]
-                    .iter()
-                    .any(|known| name.starts_with(known)),
+                body.is_some() || constant.iter().any(|known| name.starts_with(known)),
                 "cannot run {name}"
             );
             line = format!("{before}@\"gpu.{name}\"({after}");
@@ -47,7 +47,9 @@ pub fn retarget(ir: &str, library: &Path) {
                     Some("void") => "void",
                     _ => "i32 0",
                 };
-                line = format!("define {declared} {{ ret {result} }}");
+                let (declared, body) =
+                    (declared.replace(" immarg", ""), body.unwrap_or(format!("ret {result}")));
+                line = format!("define {declared} {{ {body} }}");
             }
         }
         host += &line;
@@ -60,6 +62,26 @@ pub fn retarget(ir: &str, library: &Path) {
         .arg(library)
         .arg(source)
         .succeeds();
+}
+
+/// For the intrinsics that the workarounds add.
+fn computing_body(intrinsic: &str) -> Option<String> {
+    let extend = match intrinsic {
+        "softwqm.i32" => return Some("ret i32 %0".to_owned()),
+        "sdot4" => "sext",
+        "udot4" => "zext",
+        _ => return None,
+    };
+    Some(format!(
+        "%a = bitcast i32 %0 to <4 x i8>
+         %b = bitcast i32 %1 to <4 x i8>
+         %x = {extend} <4 x i8> %a to <4 x i32>
+         %y = {extend} <4 x i8> %b to <4 x i32>
+         %products = mul <4 x i32> %x, %y
+         %sum = call i32 @llvm.vector.reduce.add.v4i32(<4 x i32> %products)
+         %total = add i32 %sum, %2
+         ret i32 %total"
+    ))
 }
 
 /// The kernels that a source file defines with `kernels!`.

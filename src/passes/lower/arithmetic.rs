@@ -107,7 +107,7 @@ fn lower<'m>(module: &'m Module, instruction: Instruction<'m>) {
             let mut whole = call(format!("to_{}", sign(is_signed)), wide, &[real]);
             // Saturating to a narrower type takes a second clamp.
             if let Some(bits) = to.integer_bits().filter(|&bits| bits < 128) {
-                let ones = builder.int_cast(context.integer_type(1).integer(1), wide, true);
+                let ones = builder.ones(wide);
                 let most = builder.binary(
                     BinaryOp::LShr,
                     ones,

@@ -51,7 +51,7 @@ fn lower<'m>(module: &'m Module, call: Call<'m>, target: &dyn Target) {
         })
     };
     let native = |function: &str, arguments: &[Value<'m>]| {
-        **builder.call_named(module, &format!("llvm.{function}.{}", mangled(x.ty())), x.ty(), arguments)
+        **builder.call_named(module, &format!("llvm.{function}.{}", x.ty().mangled()), x.ty(), arguments)
     };
     let pair =
         |first, second| builder.insert_value(builder.insert_value(call.ty().poison(), first, 0), second, 1);
@@ -82,11 +82,4 @@ fn lower<'m>(module: &'m Module, call: Call<'m>, target: &dyn Target) {
         _ => return,
     };
     call.replace_with(result);
-}
-
-/// A float type as intrinsic names spell it.
-fn mangled(ty: Type<'_>) -> String {
-    let names = [(TypeKind::Half, "f16"), (TypeKind::BFloat, "bf16"), (TypeKind::Float, "f32")];
-    let scalar = names.iter().find(|(kind, _)| *kind == ty.scalar().kind()).map_or("f64", |(_, name)| name);
-    ty.lanes().map_or(scalar.into(), |lanes| format!("v{lanes}{scalar}"))
 }

@@ -1,4 +1,4 @@
-; Conversions of 128-bit integers. Those to integers saturate, and turn NaN into zero.
+; Conversions of 128-bit integers, and rounding to odd. Conversions to integers saturate, and turn NaN into zero.
 
 define i128 @"ptx-link.to_unsigned"(double %x) alwaysinline nounwind {
   ; The constants are 2^-64, 2^64 and 2^128. Every step is exact.
@@ -52,4 +52,26 @@ define float @"ptx-link.from_signed.odd"(i128 %whole) alwaysinline nounwind {
   %is_negative = icmp slt i128 %whole, 0
   %result = select i1 %is_negative, float %negative, float %positive
   ret float %result
+}
+
+; For operands that came from 16 bits, so that the product is exact. An inexact sum is rounded to odd.
+define double @"ptx-link.fma.odd"(double %a, double %b, double %c) alwaysinline nounwind {
+  %product = fmul double %a, %b
+  %sum = fadd double %product, %c
+  %c.taken = fsub double %sum, %product
+  %product.taken = fsub double %sum, %c.taken
+  %c.lost = fsub double %c, %c.taken
+  %product.lost = fsub double %product, %product.taken
+  %lost = fadd double %product.lost, %c.lost
+  ; It is NaN if the sum is not finite.
+  %is_inexact = fcmp one double %lost, 0.0
+  %bits = bitcast double %sum to i64
+  %lost.bits = bitcast double %lost to i64
+  %signs = xor i64 %bits, %lost.bits
+  %is_too_great = lshr i64 %signs, 63
+  %truncated = sub i64 %bits, %is_too_great
+  %odd = or i64 %truncated, 1
+  %chosen = select i1 %is_inexact, i64 %odd, i64 %bits
+  %result = bitcast i64 %chosen to double
+  ret double %result
 }

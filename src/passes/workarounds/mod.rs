@@ -2,6 +2,12 @@
 
 pub mod alloc_error_shim;
 pub mod amdgpu;
+pub mod boolean_overflow;
 pub mod int_to_half;
+mod narrow_fma;
+pub mod nested_frexp;
 pub mod nvptx;
+pub mod odd_lanes;
+mod opaque;
 pub mod select_signed_zero;
+pub mod wide_smin;

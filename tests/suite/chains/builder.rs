@@ -1,6 +1,6 @@
 //! Adds steps to a chain, and chooses types and operands for them.
 
-use super::chain::{Chain, Operation, Step, Type, float, int};
+use super::chain::{BFLOAT, Chain, Operation, Step, Type, float, int};
 use super::samples;
 use fastrand::Rng;
 
@@ -9,6 +9,8 @@ pub type Id = usize;
 
 pub struct Builder<'r> {
     pub random: &'r mut Rng,
+    /// The major version, which limits the intrinsics.
+    pub llvm: u32,
     chain: Chain,
     /// Of every 4 inputs, how many are uniform.
     uniform_share: u8,
@@ -19,9 +21,9 @@ pub struct Builder<'r> {
 pub type Shape = fn(&mut Builder) -> Id;
 
 /// A chain of a few shapes, each of which uses the one before it.
-pub fn generate(random: &mut Rng, shapes: &[(usize, Shape)]) -> Chain {
+pub fn generate(random: &mut Rng, llvm: u32, shapes: &[(usize, Shape)]) -> Chain {
     let uniform_share = [0, 0, 0, 1, 2, 4][random.usize(..6)];
-    let mut builder = Builder { random, chain: Chain::default(), uniform_share, unused: None };
+    let mut builder = Builder { random, llvm, chain: Chain::default(), uniform_share, unused: None };
     for _ in 0..builder.pick(&[1, 1, 2, 2, 3, 4]) {
         let mut draw = builder.random.usize(..shapes.iter().map(|(weight, _)| weight).sum::<usize>());
         let mut chosen = 0;
@@ -78,6 +80,11 @@ impl Builder<'_> {
         let bits = self.pick(&[8, 8, 16, 16, 16, 32, 32, 32, 32, 32, 32, 64, 64, 64]);
         let ty = match self.random.u8(..30) {
             0 => int(self.pick(&[24, 48, 128, 128])),
+            1 if self.random.bool() => int(self.pick(&[9, 17, 31, 33, 63, 65, 96, 100])),
+            1 if self.one_in(3) => {
+                let odd = int(self.pick(&[12, 24, 48]));
+                self.vector_of(odd)
+            }
             1..6 => self.vector_of(int(bits)),
             _ => int(bits),
         };
@@ -85,7 +92,7 @@ impl Builder<'_> {
     }
 
     pub fn float_type(&mut self) -> Type {
-        let scalar = float(self.pick(&[16, 32, 32, 32, 64]));
+        let scalar = if self.one_in(12) { BFLOAT } else { float(self.pick(&[16, 32, 32, 32, 64])) };
         let ty = if self.one_in(6) { self.vector_of(scalar) } else { scalar };
         self.reached_or(ty)
     }
@@ -194,6 +201,10 @@ impl Builder<'_> {
     }
 
     pub fn resize(&mut self, id: Id, to: Type, is_signed: bool) -> Id {
+        if to.is_float && to.bits == self.ty(id).bits && to != self.ty(id) {
+            let single = self.cast("fpext", id, float(32).vector(to.lanes));
+            return self.cast("fptrunc", single, to);
+        }
         let name = match (to.is_float, to.bits < self.ty(id).bits) {
             (true, true) => "fptrunc",
             (true, false) => "fpext",

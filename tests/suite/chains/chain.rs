@@ -5,6 +5,8 @@ use std::fmt;
 #[derive(Clone, Copy, PartialEq)]
 pub struct Type {
     pub is_float: bool,
+    /// Tells `bfloat` from `half`.
+    pub is_bfloat: bool,
     /// Of one lane.
     pub bits: u32,
     /// 1 for a scalar.
@@ -12,12 +14,14 @@ pub struct Type {
 }
 
 pub const fn int(bits: u32) -> Type {
-    Type { is_float: false, bits, lanes: 1 }
+    Type { is_float: false, is_bfloat: false, bits, lanes: 1 }
 }
 
 pub const fn float(bits: u32) -> Type {
-    Type { is_float: true, bits, lanes: 1 }
+    Type { is_float: true, ..int(bits) }
 }
+
+pub const BFLOAT: Type = Type { is_bfloat: true, ..float(16) };
 
 impl Type {
     pub fn vector(self, lanes: usize) -> Self {
@@ -79,7 +83,8 @@ impl Type {
 
     /// As in the name of an intrinsic.
     pub fn suffix(self) -> String {
-        let scalar = format!("{}{}", if self.is_float { 'f' } else { 'i' }, self.bits);
+        let letter = if self.is_float { 'f' } else { 'i' };
+        let scalar = format!("{}{letter}{}", if self.is_bfloat { "b" } else { "" }, self.bits);
         if self.lanes == 1 { scalar } else { format!("v{}{scalar}", self.lanes) }
     }
 }
@@ -87,6 +92,7 @@ impl Type {
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.lanes, self.is_float, self.bits) {
+            (1, ..) if self.is_bfloat => write!(f, "bfloat"),
             (1, true, 16) => write!(f, "half"),
             (1, true, 32) => write!(f, "float"),
             (1, true, _) => write!(f, "double"),
@@ -107,6 +113,7 @@ pub enum Operation {
         is_uniform: bool,
     },
     Constant(Value),
+    /// The opcode may be followed by a flag, as in `add nsw`.
     Binary(&'static str),
     FNeg,
     Cast(&'static str),
@@ -117,11 +124,18 @@ pub enum Operation {
     Intrinsic(&'static str),
     /// One field of `llvm.NAME.with.overflow`: the flag if the step's type is `i1`, or else the result.
     WithOverflow(&'static str),
+    /// One field of `llvm.frexp`: the fraction if the step's type is a float, or else the exponent.
+    Frexp,
     /// `llvm.vector.reduce.NAME`.
     Reduce(&'static str),
     ExtractElement,
     InsertElement,
     ShuffleVector(Vec<usize>),
+    /// Puts a vector's lanes in an array on the stack, and loads from it at an index. The result's type is
+    /// the index's unit, and need not be the lanes'.
+    LoadFromArray,
+    /// Like `insertelement`, by way of such an array.
+    StoreToArray,
     /// `select` as a branch and a phi.
     Branch,
     /// Applies a binary operator to the first operand and the second, as often as the third says, plus one.
@@ -158,6 +172,20 @@ impl Chain {
             uniform.push(!is_per_thread && step.operands.iter().all(|&operand| uniform[operand]));
         }
         uniform[index]
+    }
+
+    /// Whether a step's NaNs have known bits, because no arithmetic lies between it and the inputs.
+    pub fn keeps_nan_bits(&self, index: usize) -> bool {
+        let step = &self.steps[index];
+        let copies_bits = match step.operation {
+            _ if !step.ty.is_float => return true,
+            Operation::Cast(name) | Operation::Intrinsic(name) => {
+                ["bitcast", "fabs", "copysign"].contains(&name)
+            }
+            Operation::Binary(_) | Operation::Loop(_) | Operation::Frexp => false,
+            _ => true,
+        };
+        copies_bits && step.operands.iter().all(|&operand| self.keeps_nan_bits(operand))
     }
 
     /// Removes the steps that no output needs, and returns the old positions of the others.

@@ -1,7 +1,7 @@
 //! What a chain computes, by LLVM's language reference.
 //!
 //! `None` means that the reference allows more than one result: poison, undefined behaviour, or the
-//! bits of a NaN. Inputs that give it are never run.
+//! bits of a NaN that arithmetic made. Inputs that give it are never run.
 
 use super::chain::{Chain, Operation, Step, Type, Value};
 use super::floats;
@@ -16,6 +16,7 @@ pub fn evaluate(chain: &Chain, mut input: impl FnMut(usize) -> Value) -> Option<
         let value = match &step.operation {
             Operation::Input { .. } => input(index),
             Operation::Constant(value) => value.clone(),
+            _ if reads_unknown_nan(chain, step, &trace) => return None,
             _ => compute(step, chain.steps[step.operands[0]].ty, &trace)?,
         };
         if value.iter().any(|&lane| floats::is_signaling_nan(step.ty, lane)) {
@@ -26,14 +27,26 @@ pub fn evaluate(chain: &Chain, mut input: impl FnMut(usize) -> Value) -> Option<
     Some(trace)
 }
 
+fn reads_unknown_nan(chain: &Chain, step: &Step, trace: &Trace) -> bool {
+    let read = match step.operation {
+        Operation::Cast("bitcast") | Operation::LoadFromArray => step.operands[0],
+        Operation::Intrinsic("copysign") => step.operands[1],
+        _ => return false,
+    };
+    trace[read].iter().any(|&lane| floats::is_nan(chain.steps[read].ty, lane)) && !chain.keeps_nan_bits(read)
+}
+
 /// `from` is the type of the first operand.
 fn compute(step: &Step, from: Type, trace: &Trace) -> Option<Value> {
     let operand = |index: usize| &trace[step.operands[index]];
     match &step.operation {
-        Operation::Cast("bitcast") if operand(0).iter().any(|&lane| floats::is_nan(from, lane)) => None,
         Operation::Cast("bitcast") => Some(step.ty.unpack(&from.pack(operand(0)))),
         Operation::ExtractElement => Some(vec![*operand(0).get(operand(1)[0] as usize)?]),
-        Operation::InsertElement => {
+        Operation::LoadFromArray => {
+            let bytes = from.pack(operand(0));
+            Some(step.ty.unpack(bytes.chunks_exact(step.ty.bytes()).nth(operand(1)[0] as usize)?))
+        }
+        Operation::InsertElement | Operation::StoreToArray => {
             let mut vector = operand(0).clone();
             *vector.get_mut(operand(2)[0] as usize)? = operand(1)[0];
             Some(vector)
@@ -66,9 +79,13 @@ fn compute(step: &Step, from: Type, trace: &Trace) -> Option<Value> {
 fn compute_lane(operation: &Operation, from: Type, to: Type, lanes: [u128; 3]) -> Option<u128> {
     let [a, b, c] = lanes;
     match *operation {
-        Operation::Binary(name) | Operation::Cast(name) | Operation::Intrinsic(name) => {
-            apply(name, from, to, lanes)
-        }
+        Operation::Binary(name) => match name.split_once(' ') {
+            Some((name, flag)) if !satisfies(flag, name, from, a, b) => None,
+            Some((name, _)) => apply(name, from, to, lanes),
+            None => apply(name, from, to, lanes),
+        },
+        Operation::Cast(name) | Operation::Intrinsic(name) => apply(name, from, to, lanes),
+        Operation::Frexp => apply(if to.is_float { "fraction" } else { "exponent" }, from, to, lanes),
         Operation::FNeg => apply("fneg", from, to, lanes),
         Operation::ICmp(predicate) => {
             let order =
@@ -97,6 +114,15 @@ pub fn holds(relation: &str, order: Ordering) -> bool {
         "gt" => order.is_gt(),
         "ge" => order.is_ge(),
         _ => panic!("no relation {relation}"),
+    }
+}
+
+fn satisfies(flag: &str, name: &str, ty: Type, a: u128, b: u128) -> bool {
+    match flag {
+        "nsw" => !overflows(&format!("s{name}"), ty, a, b),
+        "nuw" => !overflows(&format!("u{name}"), ty, a, b),
+        "disjoint" => a & b == 0,
+        _ => panic!("no flag {flag}"),
     }
 }
 
@@ -143,8 +169,8 @@ fn integer(name: &str, from: Type, to: Type, [a, b, c]: [u128; 3]) -> Option<u12
         "srem" => x.checked_rem(y)? as u128,
         "trunc" | "zext" => a,
         "sext" => x as u128,
-        "uitofp" => floats::encode(to, if to.bits == 32 { (a as f32).into() } else { a as f64 }),
-        "sitofp" => floats::encode(to, if to.bits == 32 { (x as f32).into() } else { x as f64 }),
+        "uitofp" => floats::encode(to, floats::from_integer(to, a)),
+        "sitofp" => floats::encode(to, floats::from_integer(to, x.unsigned_abs()).copysign(x as f64)),
         "umin" => a.min(b),
         "umax" => a.max(b),
         "smin" => x.min(y) as u128,

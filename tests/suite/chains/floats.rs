@@ -1,13 +1,12 @@
-//! IEEE arithmetic on the bits of `half`, `float` and `double`.
+//! IEEE arithmetic on the bits of `half`, `bfloat`, `float` and `double`.
 
 use super::chain::Type;
-
-const HALF_INFINITY: u128 = 0x7c00;
 
 pub fn decode(ty: Type, bits: u128) -> f64 {
     match ty.bits {
         64 => f64::from_bits(bits as u64),
         32 => f32::from_bits(bits as u32).into(),
+        _ if ty.is_bfloat => f32::from_bits((bits as u32) << 16).into(),
         _ => {
             let (exponent, fraction) = ((bits >> 10 & 31) as i32, (bits & 1023) as f64);
             let size = match exponent {
@@ -26,25 +25,69 @@ pub fn encode(ty: Type, value: f64) -> u128 {
     match ty.bits {
         64 => value.to_bits().into(),
         32 => (value as f32).to_bits().into(),
-        _ if value.is_nan() => HALF_INFINITY | quiet_bit(ty),
+        _ if value.is_nan() => infinity(ty) | quiet_bit(ty),
         _ => {
-            let exponent = ((value.abs().to_bits() >> 52) as i32 - 1023).clamp(-14, 16);
-            let units = (value.abs() * 2f64.powi(10 - exponent)).round_ties_even().min(4096.0);
-            let size = (((exponent + 14) as u128) << 10) + units as u128;
-            size.min(HALF_INFINITY) | if value.is_sign_negative() { ty.sign_bit() } else { 0 }
+            let (places, bias) = (fraction_bits(ty), if ty.is_bfloat { 127 } else { 15 });
+            let exponent = ((value.abs().to_bits() >> 52) as i32 - 1023).clamp(1 - bias, 1 + bias);
+            let units = (value.abs() * 2f64.powi(places as i32 - exponent)).round_ties_even().min(4096.0);
+            let size = (((exponent + bias - 1) as u128) << places) + units as u128;
+            size.min(infinity(ty)) | if value.is_sign_negative() { ty.sign_bit() } else { 0 }
         }
     }
+}
+
+/// A value that rounds to `ty` as `whole` does. The bits that no `double` holds are kept as one sticky bit.
+pub fn from_integer(ty: Type, whole: u128) -> f64 {
+    let excess = if ty.bits == 64 { 0 } else { 75u32.saturating_sub(whole.leading_zeros()) };
+    ((whole >> excess | u128::from(whole.trailing_zeros() < excess)) << excess) as f64
+}
+
+/// For operands of at most 32 bits, whose product is exact. An inexact sum is made odd, so that it is no tie.
+fn narrow_fma(x: f64, y: f64, z: f64) -> f64 {
+    let (product, sum) = (x * y, x * y + z);
+    let lost = if product.abs() > z.abs() { z - (sum - product) } else { product - (sum - z) };
+    if !sum.is_finite() || lost == 0.0 || sum.to_bits() & 1 == 1 {
+        sum
+    } else if lost > 0.0 {
+        sum.next_up()
+    } else {
+        sum.next_down()
+    }
+}
+
+/// In steps, since the power itself may be out of range. Only the last step can round.
+fn ldexp(x: f64, exponent: i32) -> f64 {
+    if x == 0.0 || !x.is_finite() {
+        return x;
+    }
+    let (fraction, own) = frexp(x);
+    let total = own.saturating_add(exponent).clamp(-1100, 1100);
+    fraction * 2f64.powi(total / 2) * 2f64.powi(total - total / 2)
+}
+
+fn frexp(x: f64) -> (f64, i32) {
+    if x == 0.0 || !x.is_finite() {
+        return (x, 0);
+    }
+    let raised = if x.is_normal() { 0 } else { 64 };
+    let bits = (x * 2f64.powi(raised)).to_bits();
+    (f64::from_bits(bits & !(0x7ff << 52) | 1022 << 52), (bits >> 52 & 0x7ff) as i32 - 1022 - raised)
+}
+
+fn infinity(ty: Type) -> u128 {
+    ty.sign_bit() - (1 << fraction_bits(ty))
 }
 
 fn fraction_bits(ty: Type) -> u32 {
     match ty.bits {
         64 => 52,
         32 => 23,
+        _ if ty.is_bfloat => 7,
         _ => 10,
     }
 }
 
-fn quiet_bit(ty: Type) -> u128 {
+pub fn quiet_bit(ty: Type) -> u128 {
     1 << (fraction_bits(ty) - 1)
 }
 
@@ -89,8 +132,6 @@ pub fn apply(name: &str, from: Type, to: Type, lanes: [u128; 3]) -> Option<u128>
     let value = match name {
         "fneg" => return Some(lanes[0] ^ to.sign_bit()),
         "fabs" => return Some(lanes[0] & !to.sign_bit()),
-        // The sign of a NaN that arithmetic made is unspecified.
-        "copysign" if y.is_nan() => return None,
         "copysign" => return Some(lanes[0] & !to.sign_bit() | lanes[1] & to.sign_bit()),
         "is.fpclass" => return Some(lanes[1] >> class(from, lanes[0]) & 1),
         "fptosi" | "fptoui" if !integers.contains(&x.trunc()) => return None,
@@ -104,9 +145,13 @@ pub fn apply(name: &str, from: Type, to: Type, lanes: [u128; 3]) -> Option<u128>
         "fmul" => x * y,
         "fdiv" => x / y,
         "sqrt" => x.sqrt(),
-        "fma" if to.bits == 32 => (x as f32).mul_add(y as f32, z as f32).into(),
+        "fma" if to.bits < 64 => narrow_fma(x, y, z),
         "fma" => x.mul_add(y, z),
-        "fpext" | "fptrunc" => x,
+        "ldexp" => ldexp(x, lanes[1] as i32),
+        "fraction" => frexp(x).0,
+        "exponent" if !x.is_finite() => return None,
+        "exponent" => return Some(frexp(x).1 as u128),
+        "fpext" | "fptrunc" | "canonicalize" => x,
         "floor" => x.floor(),
         "ceil" => x.ceil(),
         "trunc" => x.trunc(),
@@ -114,10 +159,10 @@ pub fn apply(name: &str, from: Type, to: Type, lanes: [u128; 3]) -> Option<u128>
         "roundeven" => x.round_ties_even(),
         "minnum" | "maxnum" if are_opposite_zeros => return None,
         "minimum" | "maximum" if x.is_nan() || y.is_nan() => f64::NAN,
-        "minimum" if are_opposite_zeros => -0.0,
-        "maximum" if are_opposite_zeros => 0.0,
-        "minnum" | "minimum" => x.min(y),
-        "maxnum" | "maximum" => x.max(y),
+        "minimum" | "minimumnum" if are_opposite_zeros => -0.0,
+        "maximum" | "maximumnum" if are_opposite_zeros => 0.0,
+        "minnum" | "minimum" | "minimumnum" => x.min(y),
+        "maxnum" | "maximum" | "maximumnum" => x.max(y),
         _ => panic!("no float operation {name}"),
     };
     Some(encode(to, value))

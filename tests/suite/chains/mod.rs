@@ -13,6 +13,7 @@ mod shapes;
 mod shrink;
 
 use crate::support::build_directory;
+use builder::Shape;
 use fastrand::Rng;
 use run::{Failure, Setup};
 use samples::Case;
@@ -36,14 +37,21 @@ const LEVELS: [(&str, &str); 9] = [
     ("-Os", "optsize"),
     ("-Oz", "minsize optsize"),
 ];
-const AMD_GPUS: [&str; 5] =
-    ["gfx90a", "gfx1100", "gfx90a", "gfx1100 --target-feature +wavefrontsize64", "gfx942"];
+const AMD_GPUS: [&str; 7] = [
+    "gfx90a",
+    "gfx1100",
+    "gfx942",
+    "gfx90a",
+    "gfx1100 --target-feature +wavefrontsize64",
+    "gfx950",
+    "gfx1100",
+];
 const NVIDIA_GPUS: [&str; 4] = ["sm_70", "sm_90", "sm_50", "sm_80"];
 
-fn cases(seed: usize) -> Vec<Case> {
+fn cases(seed: usize, llvm: u32, shapes: &[(usize, Shape)]) -> Vec<Case> {
     let (mut random, mut cases) = (Rng::with_seed(seed as u64), Vec::new());
     while cases.len() < CHAINS_PER_LINK {
-        let chain = builder::generate(&mut random, shapes::SHAPES);
+        let chain = builder::generate(&mut random, llvm, shapes);
         cases.extend(samples::with_inputs(chain, &mut random));
     }
     cases
@@ -66,9 +74,9 @@ fn check(llvms: &[u32], gpus: &[&'static str], usual_seeds: Range<usize>) {
     for seed in seeds {
         let (llvm, gpu) = (llvms[seed % llvms.len()], gpus[seed % gpus.len()]);
         let (level, attributes) = LEVELS[seed % LEVELS.len()];
-        let setup = Setup { llvm, gpu, level, attributes, skipped_pass: None };
+        let setup = Setup { llvm, gpu, level, attributes, skipped_passes: &[] };
         for (number, (kernel, failure)) in
-            failures(&setup, &cases(seed)).into_iter().take(MOST_SHRUNK).enumerate()
+            failures(&setup, &cases(seed, llvm, shapes::SHAPES)).into_iter().take(MOST_SHRUNK).enumerate()
         {
             let path = build_directory("chains").join(format!("{}-{seed}-{number}.ll", setup.triple()));
             let reproducer = shrink::reproducer(&setup, kernel, failure);

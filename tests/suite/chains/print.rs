@@ -56,7 +56,7 @@ pub fn rows(chains: &[&Chain]) -> (Row, Row) {
 
 /// The kernels are called `k0`, `k1` and so on.
 pub fn module(triple: &str, attributes: &str, kernels: &[Vec<&Chain>]) -> String {
-    let mut printer = Printer::default();
+    let mut printer = Printer { stack_space: if triple == AMDGPU { 5 } else { 0 }, ..Printer::default() };
     for (number, chains) in kernels.iter().enumerate() {
         printer.kernel(triple, attributes, number, chains);
     }
@@ -69,6 +69,10 @@ struct Printer {
     callees: BTreeSet<String>,
     /// The label of the block that is being written.
     block: String,
+    /// For the entry block.
+    allocas: String,
+    /// The address space of an `alloca`.
+    stack_space: u32,
 }
 
 macro_rules! emit {
@@ -87,7 +91,7 @@ impl Printer {
         let parameters = "ptr addrspace(1) noalias %inputs, ptr addrspace(1) noalias %outputs";
         writeln!(self.text, "\ndefine {convention} void @k{number}({parameters}) {attributes} {{").unwrap();
         self.start_block("entry");
-        let (inputs, outputs) = rows(chains);
+        let (entry, (inputs, outputs)) = (self.text.len(), rows(chains));
         emit!(self, "%thread = call i32 @llvm.{thread}()");
         emit!(self, "%block = call i32 @llvm.{block}()");
         emit!(self, "%first = mul i32 %block, {THREADS}");
@@ -116,7 +120,25 @@ impl Printer {
                 emit!(self, "store {ty} {name}, {address}");
             }
         }
+        self.text.insert_str(entry, &std::mem::take(&mut self.allocas));
         self.text += "  ret void\n}\n";
+    }
+
+    /// Stores each lane of `vector` to `NAME.array`, and returns the type of a pointer into that.
+    fn fill_array(&mut self, name: &str, ty: Type, vector: &str) -> String {
+        let (lane, space) = (ty.scalar(), self.stack_space);
+        self.allocas +=
+            &format!("  {name}.array = alloca [{} x {lane}], align 16, addrspace({space})\n", ty.lanes);
+        let pointer = format!("ptr addrspace({space})");
+        for index in 0..ty.lanes {
+            emit!(self, "{name}.lane{index} = extractelement {ty} {vector}, i32 {index}");
+            emit!(
+                self,
+                "{name}.at{index} = getelementptr inbounds {lane}, {pointer} {name}.array, i32 {index}"
+            );
+            emit!(self, "store {lane} {name}.lane{index}, {pointer} {name}.at{index}");
+        }
+        pointer
     }
 
     fn start_block(&mut self, label: &str) {
@@ -158,6 +180,30 @@ impl Printer {
             }
             Operation::Intrinsic(callee @ ("fptosi.sat" | "fptoui.sat" | "scmp" | "ucmp")) => {
                 format!("call {ty} @llvm.{callee}.{}.{}({all})", ty.suffix(), from.suffix())
+            }
+            Operation::Intrinsic("ldexp") => {
+                format!("call {ty} @llvm.ldexp.{}.{}({all})", ty.suffix(), ty.with_integers(32).suffix())
+            }
+            Operation::Frexp => {
+                let exponent = from.with_integers(32);
+                let (pair, types) = (format!("{{ {from}, {exponent} }}"), [from, exponent].map(Type::suffix));
+                emit!(self, "{name}.pair = call {pair} @llvm.frexp.{}({all})", types.join("."));
+                format!("extractvalue {pair} {name}.pair, {}", u8::from(!ty.is_float))
+            }
+            Operation::LoadFromArray => {
+                let pointer = self.fill_array(name, from, plain[0]);
+                emit!(self, "{name}.at = getelementptr inbounds {ty}, {pointer} {name}.array, {}", typed[1]);
+                format!("load {ty}, {pointer} {name}.at")
+            }
+            Operation::StoreToArray => {
+                let (pointer, lane) = (self.fill_array(name, from, plain[0]), ty.scalar());
+                emit!(
+                    self,
+                    "{name}.at = getelementptr inbounds {lane}, {pointer} {name}.array, {}",
+                    typed[2]
+                );
+                emit!(self, "store {}, {pointer} {name}.at", typed[1]);
+                format!("load {ty}, {pointer} {name}.array, align 16")
             }
             Operation::Intrinsic(callee) => format!("call {ty} @llvm.{callee}.{}({all})", from.suffix()),
             Operation::Reduce(callee) => {
@@ -223,6 +269,7 @@ fn constant(ty: Type, value: &[u128]) -> String {
         return format!("<{}>", lanes.join(", "));
     }
     match (ty.is_float, ty.bits) {
+        _ if ty.is_bfloat => format!("0xR{:04X}", value[0]),
         (true, 16) => format!("0xH{:04X}", value[0]),
         (true, _) => format!("0x{:016X}", floats::decode(ty, value[0]).to_bits()),
         (false, _) => ty.signed(value[0]).to_string(),

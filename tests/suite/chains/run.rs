@@ -16,7 +16,7 @@ pub struct Setup {
     pub level: &'static str,
     /// Of the kernels.
     pub attributes: &'static str,
-    pub skipped_pass: Option<&'static str>,
+    pub skipped_passes: &'static [&'static str],
 }
 
 impl Setup {
@@ -25,7 +25,7 @@ impl Setup {
     }
 
     fn arguments(&self) -> String {
-        let skip = self.skipped_pass.map_or(String::new(), |pass| format!(" --skip-pass {pass}"));
+        let skip: String = self.skipped_passes.iter().map(|pass| format!(" --skip-pass {pass}")).collect();
         format!("--target-cpu {} {}{skip}", self.gpu, self.level)
     }
 
@@ -118,8 +118,8 @@ fn launch(device: &mut dyn Device, kernel: &str, cases: &[Case]) -> Option<(usiz
             let case = &cases[slot.chain];
             let ty = case.chain.steps[slot.step].ty;
             let got = ty.unpack(&row[slot.offset..]);
-            let is_right =
-                |(&got, &wanted)| got == wanted || (floats::is_nan(ty, got) && floats::is_nan(ty, wanted));
+            let is_some_nan = |lane| floats::is_nan(ty, lane) && !case.chain.keeps_nan_bits(slot.step);
+            let is_right = |(&got, &wanted)| got == wanted || (is_some_nan(got) && is_some_nan(wanted));
             if !got.iter().zip(&case.threads[thread][slot.step]).all(is_right) {
                 return Some((slot.chain, Failure::Wrong { thread, step: slot.step, got }));
             }

@@ -82,7 +82,7 @@ fn real(ty: Type, random: &mut Rng) -> u128 {
     let sign = if random.bool() { ty.sign_bit() } else { 0 };
     let size = match random.u8(..12) {
         0 | 1 => 0,
-        2 => floats::encode(ty, f64::NAN),
+        2 => floats::encode(ty, f64::NAN) | random.u128(..floats::quiet_bit(ty)),
         3 => floats::encode(ty, f64::INFINITY) - random.u128(..2),
         4 => random.u128(..4) << random.u32(..ty.bits / 2),
         5 => floats::encode(ty, [0.5, 1.0, 2.0, 4.0][random.usize(..4)]),

@@ -1,7 +1,7 @@
 //! The idioms that chains are made of. Back ends match each of them to special instructions.
 
 use super::builder::{Builder, Id, Shape};
-use super::chain::{Operation, Type, float, int};
+use super::chain::{BFLOAT, Operation, Type, float, int};
 use super::floats;
 
 /// With how often each is drawn.
@@ -14,6 +14,7 @@ pub const SHAPES: &[(usize, Shape)] = &[
     (2, funnel_shift),
     (3, count_or_swap),
     (5, byte_pack),
+    (4, constant_part),
     (5, widened_multiply),
     (5, sum_of_products),
     (4, carry),
@@ -25,8 +26,11 @@ pub const SHAPES: &[(usize, Shape)] = &[
     (5, float_arithmetic),
     (2, float_function),
     (4, float_select),
+    (2, scaling),
+    (2, sign_bits),
     (3, conversion),
     (3, vector_lanes),
+    (2, stack_array),
     (2, control_flow),
 ];
 
@@ -37,7 +41,11 @@ fn arithmetic(b: &mut Builder) -> Id {
         let name = b.pick(&["uadd.sat", "usub.sat", "sadd.sat", "ssub.sat", "ucmp", "scmp"]);
         return b.intrinsic(name, &[left, right]);
     }
-    let name = b.pick(&["add", "add", "sub", "mul", "and", "or", "xor"]);
+    let name = if b.one_in(4) {
+        b.pick(&["add nsw", "add nuw", "sub nsw", "sub nuw", "mul nsw", "mul nuw", "or disjoint"])
+    } else {
+        b.pick(&["add", "add", "sub", "mul", "and", "or", "xor"])
+    };
     b.commuted(name, left, right)
 }
 
@@ -156,6 +164,39 @@ fn byte_pack(b: &mut Builder) -> Id {
         };
     }
     packed.unwrap()
+}
+
+/// An operation on a value of which one half is constant. That may show only once the value is split.
+fn constant_part(b: &mut Builder) -> Id {
+    let ty = int(b.pick(&[32, 64, 64, 64, 128]));
+    let half = int(ty.bits / 2);
+    let any = super::samples::lane(half, b.random);
+    let (value, fixed, place) = (b.value(half), b.pick(&[0, half.mask(), any]), b.pick(&[0, half.bits]));
+    let mut partly = if b.one_in(4) {
+        let (both, lane) = (b.splat(half.vector(2), fixed), b.splat(int(32), (place / half.bits).into()));
+        let pair = b.push(Operation::InsertElement, half.vector(2), &[both, value, lane]);
+        b.cast("bitcast", pair, ty)
+    } else {
+        let wide = b.resize(value, ty, false);
+        let (placed, join) = (b.shift("shl", wide, place), b.pick(&["or", "or", "xor", "add"]));
+        b.with_constant(join, placed, fixed << (half.bits - place))
+    };
+    if b.one_in(3) {
+        partly = b.with_constant("xor", partly, u128::MAX);
+    }
+    if b.one_in(4) {
+        b.output(partly);
+    }
+    let other = b.operand(ty);
+    match b.pick(&["or", "or", "and", "xor", "add", "sub", "mul", "icmp", "select", "none"]) {
+        "icmp" => b.compare(partly, other),
+        "select" => {
+            let condition = b.condition(ty);
+            b.select(condition, partly, other)
+        }
+        "none" => partly,
+        name => b.commuted(name, partly, other),
+    }
 }
 
 /// Two operands that are narrower than their type, and most often extended alike.
@@ -313,6 +354,7 @@ fn clamp(b: &mut Builder) -> Id {
     let ty = b.any_type();
     let names = match (ty.is_float, b.one_in(3)) {
         (true, true) => ["minimum", "maximum"],
+        (true, false) if b.llvm >= 21 && b.one_in(3) => ["minimumnum", "maximumnum"],
         (true, false) => ["minnum", "maxnum"],
         (false, true) => ["umin", "umax"],
         (false, false) => ["smin", "smax"],
@@ -378,7 +420,17 @@ fn float_arithmetic(b: &mut Builder) -> Id {
 fn float_function(b: &mut Builder) -> Id {
     let ty = b.float_type();
     let value = modified(b, ty);
-    match b.pick(&["floor", "ceil", "trunc", "round", "roundeven", "sqrt", "fract", "is.fpclass"]) {
+    match b.pick(&[
+        "floor",
+        "ceil",
+        "trunc",
+        "round",
+        "roundeven",
+        "sqrt",
+        "canonicalize",
+        "fract",
+        "is.fpclass",
+    ]) {
         "fract" => {
             let floor = b.intrinsic("floor", &[value]);
             let (fraction, below_one) =
@@ -407,11 +459,53 @@ fn float_select(b: &mut Builder) -> Id {
     if b.random.bool() { b.select(condition, first, second) } else { b.select(condition, second, first) }
 }
 
+/// Products with powers of two, and the exponents that they are made from.
+fn scaling(b: &mut Builder) -> Id {
+    let ty = b.float_type();
+    let (value, exponents) = (modified(b, ty), ty.with_integers(32));
+    match b.random.u8(..4) {
+        0 => {
+            let bits = b.pick(&[4, 8, 12, 32]);
+            let exponent = b.narrow(exponents, bits, true);
+            b.intrinsic("ldexp", &[value, exponent])
+        }
+        1 => {
+            let value = if b.one_in(4) { b.push(Operation::Frexp, ty, &[value]) } else { value };
+            let field = b.pick(&[ty, exponents]);
+            b.push(Operation::Frexp, field, &[value])
+        }
+        _ => {
+            let (condition, sign) = (b.condition(ty), b.pick(&[1.0, 1.0, -1.0]));
+            let [first, second] = [(); 2].map(|()| {
+                let power = 2f64.powi(b.pick(&[-64, -14, -1, 0, 1, 2, 5, 15, 32]));
+                b.splat(ty, floats::encode(ty, sign * power))
+            });
+            let (factor, name) = (b.select(condition, first, second), b.pick(&["fmul", "fmul", "fdiv"]));
+            b.binary(name, value, factor)
+        }
+    }
+}
+
+/// Operations that must leave a NaN's other bits alone.
+fn sign_bits(b: &mut Builder) -> Id {
+    let ty = b.float_type();
+    let value = modified(b, ty);
+    match b.random.u8(..4) {
+        0 => b.push(Operation::FNeg, ty, &[value]),
+        1 => b.intrinsic("fabs", &[value]),
+        2 => value,
+        _ => {
+            let sign = modified(b, ty);
+            b.intrinsic("copysign", &[value, sign])
+        }
+    }
+}
+
 fn conversion(b: &mut Builder) -> Id {
     let from = b.any_type();
     let (bits, is_signed) = (b.pick(&[8, 8, 16, 24, 128, 128]), b.random.bool());
     let value = if from.is_float { modified(b, from) } else { b.narrow(from, bits, is_signed) };
-    let to = b.pick(&[int(8), int(16), int(32), int(64), float(16), float(32), float(32), float(64)]);
+    let to = b.pick(&[int(8), int(16), int(32), int(64), float(16), BFLOAT, float(32), float(32), float(64)]);
     b.convert(value, to.vector(from.lanes))
 }
 
@@ -438,6 +532,27 @@ fn vector_lanes(b: &mut Builder) -> Id {
             b.push(Operation::ShuffleVector(mask), result, &[vector, other])
         }
     }
+}
+
+/// A small array with an index that is not constant, which back ends keep in registers.
+fn stack_array(b: &mut Builder) -> Id {
+    let lanes = [int(8), int(16), int(32), int(32), int(64), float(16), float(32)];
+    let lane = b.pick(&lanes);
+    let ty = b.vector_of(lane);
+    let vector = b.value(ty);
+    let other = b.pick(&lanes);
+    let loaded = if b.one_in(3) && 2 * other.bits <= ty.total_bits() { other } else { lane };
+    let index_type = int(b.pick(&[32, 64]));
+    let mut index = b.narrow(index_type, (ty.total_bits() / loaded.bits).ilog2(), false);
+    if b.one_in(4) {
+        let (name, amount) = b.pick(&[("add", 1), ("add", u128::MAX), ("xor", 1), ("shl", 1)]);
+        index = b.with_constant(name, index, amount);
+    }
+    if loaded == lane && b.one_in(3) {
+        let stored = b.operand(lane);
+        return b.push(Operation::StoreToArray, ty, &[vector, stored, index]);
+    }
+    b.push(Operation::LoadFromArray, loaded, &[vector, index])
 }
 
 /// Values that cross blocks and calls, where they are split into registers and lanes may part.

@@ -13,11 +13,9 @@
 //! %total = call i32 @llvm.amdgcn.sdot4(i32 %a, i32 %b, i32 0, i1 false)
 //! ```
 
-use super::{known_bits, opaque};
+use super::{features, known_bits, opaque};
 use crate::diagnostics::Result;
-use crate::llvm::{
-    Attributed, BinaryOp, Builder, Cast, Function, Instruction, Module, Opcode, Position, Value,
-};
+use crate::llvm::{BinaryOp, Builder, Cast, Function, Instruction, Module, Opcode, Value};
 use crate::passes::PassContext;
 use crate::target::amdgpu::Amdgpu;
 
@@ -41,12 +39,8 @@ pub fn run(module: &mut Module, context: &PassContext) -> Result<()> {
         for sum in sums.iter().rev() {
             sum.replace(module, is_signed);
         }
-        // The attribute takes the place of the target's features.
-        let own = function.text_attribute("target-features");
-        let mut features = own.map_or_else(|| context.target.spec().features.clone(), |own| vec![own]);
-        features.push(if is_signed { "-dot7-insts" } else { "-dot1-insts,-dot8-insts" }.to_owned());
-        let attribute = module.context().string_attribute("target-features", &features.join(","));
-        function.add_attribute(Position::Function, attribute);
+        let unwanted: &[_] = if is_signed { &["dot7-insts"] } else { &["dot1-insts", "dot8-insts"] };
+        features::turn_off(module, context, function, unwanted);
     }
     Ok(())
 }

@@ -8,18 +8,22 @@ mod carry_out;
 mod count_zeros;
 mod dot_products;
 mod dynamic_allocas;
+mod features;
 mod float_median;
 mod fract;
 mod known_bits;
 mod narrow_division;
-mod opaque;
+pub mod narrow_fma;
 mod optnone;
+mod or_ones;
 mod saturating_casts;
 mod sdwa;
 mod select_constant;
+mod true16;
 mod wave_reductions;
 mod zero_minus;
 
+use super::opaque;
 use crate::passes::pass::Pass;
 use crate::passes::pass::Purpose::Workaround;
 use crate::passes::pass::Stage::{LlvmOption, Program, Unit};
@@ -33,10 +37,12 @@ pub const PASSES: &[Pass] = &[
 
     Workaround.pass("hide-wave-reduce-operands", Program(wave_reductions::run)).amdgpu().since_llvm(21).until_llvm(22).upstream("llvm#193142"),
 
-    Workaround.pass("drop-optnone", Unit(optnone::run)).amdgpu().since_llvm(22),
+    Workaround.pass("drop-optnone", Unit(optnone::run)).amdgpu(),
+    Workaround.pass("use-whole-registers", Unit(true16::run)).amdgpu().since_llvm(23).upstream("llvm#220843"),
     Workaround.pass("unscale-dynamic-allocas", Unit(dynamic_allocas::run)).amdgpu().until_llvm(22).upstream("llvm#201142"),
-    Workaround.pass("widen-saturating-casts", Unit(saturating_casts::run)).amdgpu().since_llvm(23),
+    Workaround.pass("widen-saturating-casts", Unit(saturating_casts::run)).amdgpu().since_llvm(23).upstream("llvm#211703"),
     Workaround.pass("hide-dividend-width", Unit(narrow_division::run)).amdgpu().upstream("llvm#202753"),
+    Workaround.pass("hide-ones-from-or", Unit(or_ones::run)).amdgpu().until_llvm(22).upstream("llvm#189655"),
     Workaround.pass("hide-sum-before-carry", Unit(carry_out::run)).amdgpu().until_llvm(22).upstream("llvm#204362"),
     Workaround.pass("hide-ashr-from-perm", Unit(byte_permutes::run)).amdgpu().until_llvm(22).upstream("llvm#198708"),
     Workaround.pass("hide-ashr-i16", Unit(sdwa::hide_ashr_i16)).amdgpu().until_llvm(22).upstream("llvm#198491"),

@@ -1,5 +1,6 @@
-//! From gfx11 on, the back end uses halves of registers, and relies on folds that it skips in an
-//! `optnone` function. It then copies only half of a value, or makes an illegal instruction.
+//! In an `optnone` function the back end skips folds that its later steps rely on. It then takes the
+//! high half of a 16-bit product from a 64-bit one, copies only half of a register, or finds no
+//! instruction for a vector of three. The optimiser has already left such a function alone.
 //!
 //! ```llvm
 //! ; before
@@ -11,13 +12,10 @@
 use crate::diagnostics::Result;
 use crate::llvm::{Attributed, Module, Position};
 use crate::passes::PassContext;
-use crate::target::amdgpu::Amdgpu;
 
-pub fn run(module: &mut Module, context: &PassContext) -> Result<()> {
-    if context.vendor::<Amdgpu>().isa_version() >= Some(11_000) {
-        for function in module.definitions().filter(|function| function.has("optnone")) {
-            function.remove_attribute(Position::Function, "optnone");
-        }
+pub fn run(module: &mut Module, _: &PassContext) -> Result<()> {
+    for function in module.definitions().filter(|function| function.has("optnone")) {
+        function.remove_attribute(Position::Function, "optnone");
     }
     Ok(())
 }

@@ -12,7 +12,7 @@
 
 use crate::diagnostics::Result;
 use crate::ir;
-use crate::llvm::{BinaryOp, Builder, Cast, Instruction, Module, Opcode, Type, Value};
+use crate::llvm::{BinaryOp, Builder, Instruction, Module, Opcode, Type, Value};
 use crate::passes::PassContext;
 
 fn is_byte(ty: Type<'_>) -> bool {
@@ -25,30 +25,13 @@ pub fn run(module: &mut Module, _: &PassContext) -> Result<()> {
         let is_on_bytes = || is_byte(instruction.operand(0).ty().scalar());
         match instruction.opcode() {
             Opcode::ExtractElement | Opcode::InsertElement if is_on_bytes() => {
-                shift_instead(module, instruction)
+                ir::lanes::access_by_shifts(module, instruction)
             }
             Opcode::ICmp | Opcode::Call => compare_wider(module, instruction),
             _ => {}
         }
     }
     Ok(())
-}
-
-fn shift_instead<'m>(module: &'m Module, access: Instruction<'m>) {
-    let (builder, vector) = (Builder::before(module, access), access.operand(0));
-    let whole = builder.context.integer_type(8 * vector.ty().lanes().expect("it has lanes"));
-    let index = builder.int_cast(access.operand(access.operand_count() - 1), whole, false);
-    let place = builder.binary(BinaryOp::Mul, index, whole.integer(8));
-    let bits = builder.cast(Cast::BitCast, builder.freeze(vector), whole);
-    if access.opcode() == Opcode::ExtractElement {
-        let lowered = builder.binary(BinaryOp::LShr, bits, place);
-        return access.replace_with(builder.int_cast(lowered, access.ty(), false));
-    }
-    let placed = |byte| builder.binary(BinaryOp::Shl, builder.int_cast(byte, whole, false), place);
-    let mask = placed(whole.integer(0xff));
-    let cleared = builder.binary(BinaryOp::Xor, builder.binary(BinaryOp::Or, bits, mask), mask);
-    let new = builder.binary(BinaryOp::Or, cleared, placed(builder.freeze(access.operand(1))));
-    access.replace_with(builder.cast(Cast::BitCast, new, vector.ty()));
 }
 
 /// The back end makes vectors of neighbouring loads, so any two bytes may be lanes.
