@@ -8,6 +8,9 @@ use rmpv::Value;
 /// HIP's default for `hipLimitStackSize`.
 const DYNAMIC_STACK_BYTES: usize = 1024;
 
+/// FLAT_SCRATCH, XNACK_MASK and VCC are the last of the SGPRs that a wave has, before GFX10.
+pub const SPECIAL_SGPRS: usize = 6;
+
 pub struct Kernel {
     pub name: String,
     pub is_init: bool,
@@ -116,9 +119,8 @@ impl Descriptor {
             if accum_offset > total {
                 return Err(format!("accum_offset is {accum_offset}, but there are only {total} VGPRs"));
             }
-            // FLAT_SCRATCH, XNACK_MASK and VCC are the last six SGPRs.
-            let [.., flat_scratch_init, _] = user_sgprs;
-            let reserved = if gpu == Gpu::Gfx942 || flat_scratch_init { 6 } else { 0 };
+            // On gfx90a they are ordinary registers until the code sets FLAT_SCRATCH up.
+            let reserved = if gpu == Gpu::Gfx942 { SPECIAL_SGPRS } else { 0 };
             Registers {
                 sgprs: (count(rsrc1, 6, 4) + 1) * 8 - reserved,
                 vgprs: accum_offset,

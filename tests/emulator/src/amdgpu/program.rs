@@ -1,5 +1,6 @@
 //! A code object's instructions. Each is decoded once, when a wave first reaches it.
 
+use super::kernel::SPECIAL_SGPRS;
 use super::memory::{IMAGE_BASE, Memory};
 use super::syntax::{Line, Registers};
 use super::wave::Wave;
@@ -133,5 +134,12 @@ fn decode(text: &str, target: Target) -> Result<(Action, Registers)> {
         operation::simultaneously(valu::decode(&mut line, target)?)
     };
     line.finish()?;
+    if text.split_whitespace().nth(1) == Some("flat_scratch_lo,") {
+        let set_up = move |wave: &mut Wave, memory: &mut Memory| {
+            wave.limits.sgprs -= SPECIAL_SGPRS;
+            action(wave, memory)
+        };
+        return Ok((Box::new(set_up), needed));
+    }
     Ok((action, needed))
 }
