@@ -13,5 +13,7 @@ pub const ROWS: &[(&str, Pass)] = &[
     ("link-runtime", Workaround.pass("round-fma-once-nvptx", Unit(nvptx::narrow_fma::run)).nvptx()),
     ("link-runtime", Workaround.pass("round-fma-once-amdgpu", Unit(amdgpu::narrow_fma::run)).amdgpu()),
     ("raise-ptx-version", Workaround.pass("hide-wide-smin-constant", Unit(workarounds::wide_smin::run)).until_llvm(19)),
+    ("raise-ptx-version", Workaround.pass("multiply-to-canonicalize", Unit(nvptx::canonicalize::run)).nvptx().until_llvm(20)),
+    ("raise-ptx-version", Workaround.pass("hide-half-bitcasts", Unit(nvptx::half_bitcasts::run)).nvptx()),
     ("raise-ptx-version", Workaround.pass("keep-nan-bits", Unit(nvptx::nan_bits::run)).nvptx().upstream("llvm#219089")),
 ];

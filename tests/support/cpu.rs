@@ -68,6 +68,7 @@ pub fn retarget(ir: &str, library: &Path) {
 fn computing_body(intrinsic: &str) -> Option<String> {
     let extend = match intrinsic {
         "softwqm.i32" => return Some("ret i32 %0".to_owned()),
+        "softwqm.v4i32" => return Some("ret <4 x i32> %0".to_owned()),
         "sdot4" => "sext",
         "udot4" => "zext",
         _ => return None,

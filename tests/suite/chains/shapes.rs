@@ -166,13 +166,18 @@ fn byte_pack(b: &mut Builder) -> Id {
     packed.unwrap()
 }
 
-/// An operation on a value of which one half is constant. That may show only once the value is split.
+/// An operation on a value of which one half is constant or uniform. That may show only once the value is split.
 fn constant_part(b: &mut Builder) -> Id {
     let ty = int(b.pick(&[32, 64, 64, 64, 128]));
     let half = int(ty.bits / 2);
     let any = super::samples::lane(half, b.random);
     let (value, fixed, place) = (b.value(half), b.pick(&[0, half.mask(), any]), b.pick(&[0, half.bits]));
-    let mut partly = if b.one_in(4) {
+    let mut partly = if b.one_in(5) {
+        let uniform = b.push(Operation::Input { is_uniform: true }, half, &[]);
+        let [wide, uniform] = [value, uniform].map(|part| b.resize(part, ty, false));
+        let (placed, rest) = (b.shift("shl", wide, place), b.shift("shl", uniform, half.bits - place));
+        b.binary("or", placed, rest)
+    } else if b.one_in(4) {
         let (both, lane) = (b.splat(half.vector(2), fixed), b.splat(int(32), (place / half.bits).into()));
         let pair = b.push(Operation::InsertElement, half.vector(2), &[both, value, lane]);
         b.cast("bitcast", pair, ty)

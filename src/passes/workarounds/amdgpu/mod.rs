@@ -21,6 +21,7 @@ mod sdwa;
 mod select_constant;
 mod true16;
 mod wave_reductions;
+mod wide_carries;
 mod zero_minus;
 
 use super::opaque;
@@ -43,6 +44,7 @@ pub const PASSES: &[Pass] = &[
     Workaround.pass("widen-saturating-casts", Unit(saturating_casts::run)).amdgpu().since_llvm(23).upstream("llvm#211703"),
     Workaround.pass("hide-dividend-width", Unit(narrow_division::run)).amdgpu().upstream("llvm#202753"),
     Workaround.pass("hide-ones-from-or", Unit(or_ones::run)).amdgpu().until_llvm(22).upstream("llvm#189655"),
+    Workaround.pass("copy-wide-addends", Unit(wide_carries::run)).amdgpu().until_llvm(22).upstream("llvm#204694"),
     Workaround.pass("hide-sum-before-carry", Unit(carry_out::run)).amdgpu().until_llvm(22).upstream("llvm#204362"),
     Workaround.pass("hide-ashr-from-perm", Unit(byte_permutes::run)).amdgpu().until_llvm(22).upstream("llvm#198708"),
     Workaround.pass("hide-ashr-i16", Unit(sdwa::hide_ashr_i16)).amdgpu().until_llvm(22).upstream("llvm#198491"),

@@ -138,6 +138,11 @@ pub fn truncate_to_half(sources: &Floats) -> f64 {
     Type::F16.real(nearest - u64::from(Type::F16.real(nearest).abs() > sources.a.abs()))
 }
 
+/// From the bits of an `f32`, to the nearest and ties to even.
+pub fn round_to_bfloat(bits: u32) -> u32 {
+    if f32::from_bits(bits).is_nan() { bits >> 16 | 0x40 } else { (bits + 0x7fff + (bits >> 16 & 1)) >> 16 }
+}
+
 /// The bit that stands for a value in the mask of `v_cmp_class`.
 pub fn class(value: f64, of: Type) -> u32 {
     if value.is_nan() {
