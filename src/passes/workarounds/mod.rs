@@ -3,6 +3,7 @@
 pub mod alloc_error_shim;
 pub mod amdgpu;
 pub mod boolean_overflow;
+pub mod funnel_shifts;
 pub mod int_to_half;
 mod narrow_fma;
 pub mod nested_frexp;

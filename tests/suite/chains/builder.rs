@@ -81,6 +81,10 @@ impl Builder<'_> {
         let ty = match self.random.u8(..30) {
             0 => int(self.pick(&[24, 48, 128, 128])),
             1 if self.random.bool() => int(self.pick(&[9, 17, 31, 33, 63, 65, 96, 100])),
+            1 if self.one_in(3) => {
+                let odd = int(self.pick(&[12, 24, 48]));
+                self.vector_of(odd)
+            }
             1..6 => self.vector_of(int(bits)),
             _ => int(bits),
         };

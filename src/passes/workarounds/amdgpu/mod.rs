@@ -3,6 +3,7 @@
 //! Most are folds that are made without checking all that they need. The usual cure is to pass one
 //! value through [`opaque`], so that the fold does not match.
 
+mod bfloat;
 mod byte_permutes;
 mod carry_out;
 mod count_zeros;
@@ -14,8 +15,10 @@ mod fract;
 mod known_bits;
 mod narrow_division;
 pub mod narrow_fma;
+mod odd_vectors;
 mod optnone;
 mod or_ones;
+pub mod promote_alloca;
 mod saturating_casts;
 mod sdwa;
 mod select_constant;
@@ -39,6 +42,9 @@ pub const PASSES: &[Pass] = &[
     Workaround.pass("hide-wave-reduce-operands", Program(wave_reductions::run)).amdgpu().since_llvm(21).until_llvm(22).upstream("llvm#193142"),
 
     Workaround.pass("drop-optnone", Unit(optnone::run)).amdgpu(),
+    Workaround.pass("scalarize-odd-vectors", Unit(odd_vectors::run)).amdgpu(),
+    Workaround.pass("hide-negative-stack-offsets", Unit(promote_alloca::hide_negative_offsets)).amdgpu().since_llvm(21).until_llvm(21),
+    Workaround.pass("hide-bfloat-sources", Unit(bfloat::run)).amdgpu(),
     Workaround.pass("use-whole-registers", Unit(true16::run)).amdgpu().since_llvm(23).upstream("llvm#220843"),
     Workaround.pass("unscale-dynamic-allocas", Unit(dynamic_allocas::run)).amdgpu().until_llvm(22).upstream("llvm#201142"),
     Workaround.pass("widen-saturating-casts", Unit(saturating_casts::run)).amdgpu().since_llvm(23).upstream("llvm#211703"),

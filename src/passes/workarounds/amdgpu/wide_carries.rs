@@ -42,7 +42,8 @@ fn may_carry(instruction: Instruction<'_>) -> bool {
         Opcode::Add | Opcode::Sub | Opcode::Mul | Opcode::SDiv | Opcode::SRem => is_wide(*instruction),
         Opcode::Call => {
             is_wide(instruction.operand(0))
-                && instruction.calls_intrinsic(&["uadd.", "sadd.", "usub.", "ssub.", "umul.", "smul.", "abs."])
+                && instruction
+                    .calls_intrinsic(&["uadd.", "sadd.", "usub.", "ssub.", "umul.", "smul.", "abs."])
         }
         _ => false,
     }
@@ -63,8 +64,10 @@ fn is_whole(value: Value<'_>, is_optimized: bool) -> bool {
 
 fn copy_whole<'m>(module: &'m Module, builder: &Builder<'m>, value: Value<'m>) -> Value<'m> {
     let bits = value.ty().primitive_bits().next_power_of_two();
-    let (padded, tuple) = (builder.context.integer_type(bits), builder.context.integer_type(32).vector(bits / 32));
+    let (padded, tuple) =
+        (builder.context.integer_type(bits), builder.context.integer_type(32).vector(bits / 32));
     let words = builder.cast(Cast::BitCast, builder.int_cast(value, padded, false), tuple);
-    let copy = builder.call_named(module, &format!("llvm.amdgcn.softwqm.{}", tuple.mangled()), tuple, &[words]);
+    let copy =
+        builder.call_named(module, &format!("llvm.amdgcn.softwqm.{}", tuple.mangled()), tuple, &[words]);
     builder.int_cast(builder.cast(Cast::BitCast, **copy, padded), value.ty(), false)
 }

@@ -18,7 +18,11 @@ pub fn run(module: &mut Module, _: &PassContext) -> Result<()> {
         if call.calls_intrinsic(&["canonicalize."]) {
             let builder = Builder::before(module, call);
             let one = builder.cast(Cast::SIToFP, call.ty().as_integers(builder.context).splat(1), call.ty());
-            call.replace_with(builder.binary(BinaryOp::FMul, call.operand(0), opaque::copy(module, &builder, one)));
+            call.replace_with(builder.binary(
+                BinaryOp::FMul,
+                call.operand(0),
+                opaque::copy(module, &builder, one),
+            ));
         }
     }
     Ok(())

@@ -20,7 +20,10 @@ pub fn run(module: &mut Module, _: &PassContext) -> Result<()> {
         for (index, operand) in (0..).zip(instruction.operands()) {
             if operand.is_constant_expression() && changes_format(operand) {
                 let builder = Builder::for_constants(module);
-                instruction.set_operand(index, builder.cast(Cast::BitCast, bits_of(&builder, operand), operand.ty()));
+                instruction.set_operand(
+                    index,
+                    builder.cast(Cast::BitCast, bits_of(&builder, operand), operand.ty()),
+                );
             }
         }
         if changes_format(*instruction) {
@@ -41,6 +44,10 @@ fn changes_format(cast: Value<'_>) -> bool {
         TypeKind::BFloat => TypeKind::Half,
         _ => return false,
     };
-        // Unreachable code may compute a value from itself.
-    std::iter::successors(Some(cast), |value| (value.operation() == Opcode::BitCast).then(|| value.operand(0))).take(4).any(|value| value.ty().scalar().kind() == other)
+    // Unreachable code may compute a value from itself.
+    std::iter::successors(Some(cast), |value| {
+        (value.operation() == Opcode::BitCast).then(|| value.operand(0))
+    })
+    .take(4)
+    .any(|value| value.ty().scalar().kind() == other)
 }

@@ -1,0 +1,36 @@
+//! The back end finds no instruction for a `bfloat` that takes its sign from a `half`, which it reaches
+//! through conversions, or that is converted from an `i1`.
+//!
+//! ```llvm
+//! ; before
+//! %sign = fptrunc float %extended_half to bfloat
+//! %y = call bfloat @llvm.copysign.bf16(bfloat %x, bfloat %sign)
+//! ; after, where %copy is an opaque copy of %sign
+//! %y = call bfloat @llvm.copysign.bf16(bfloat %x, bfloat %copy)
+//! ```
+
+use super::opaque;
+use crate::diagnostics::Result;
+use crate::ir;
+use crate::llvm::{Builder, Module, Opcode, TypeKind};
+use crate::passes::PassContext;
+
+pub fn run(module: &mut Module, _: &PassContext) -> Result<()> {
+    for instruction in ir::instructions(module).filter(|one| one.ty().scalar().primitive_bits() == 16) {
+        let (opcode, kind) = (instruction.opcode(), instruction.ty().scalar().kind());
+        if instruction.calls_intrinsic(&["copysign."]) {
+            if instruction.operand(1).operation() == Opcode::FPTrunc {
+                opaque::hide_operand(module, instruction, 1);
+            }
+        } else if matches!(opcode, Opcode::SIToFP | Opcode::UIToFP)
+            && kind == TypeKind::BFloat
+            && instruction.operand(0).ty().scalar().primitive_bits() < 32
+        {
+            let builder = Builder::before(module, instruction);
+            let words = instruction.ty().with_scalar(builder.context.integer_type(32));
+            let wide = builder.int_cast(instruction.operand(0), words, opcode == Opcode::SIToFP);
+            instruction.set_operand(0, opaque::copy(module, &builder, wide));
+        }
+    }
+    Ok(())
+}
