@@ -66,11 +66,16 @@ impl<'m> Value<'m> {
 
     /// Whether it is a constant float that is zero of either sign, or a vector with one.
     pub fn has_zero_lane(self) -> bool {
+        self.has_float_lane(|lane| lane == 0.0)
+    }
+
+    /// Whether it is a float constant that passes the test, or a vector with one.
+    pub fn has_float_lane(self, test: fn(f64) -> bool) -> bool {
         if self.ty().lanes().is_some() {
-            return self.elements().any(Self::has_zero_lane);
+            return self.elements().any(|lane| lane.has_float_lane(test));
         }
         // SAFETY: it is a float constant, and LLVM writes only the flag.
-        self.is_float_constant() && unsafe { llvm!(LLVMConstRealGetDouble(self.raw(), &mut 0)) } == 0.0
+        self.is_float_constant() && test(unsafe { llvm!(LLVMConstRealGetDouble(self.raw(), &mut 0)) })
     }
 
     /// The text in a constant array of bytes.

@@ -1,5 +1,6 @@
 //! The back end makes one `v_perm_b32` of an `or` of bytes. It takes the bytes that an `ashr` fills
-//! with the sign for zeros, or for other bytes of the source.
+//! with the sign for zeros, or for other bytes of the source. It does the latter for an `lshr` too, if a
+//! second user keeps the shift from being simplified.
 //!
 //! ```llvm
 //! ; before
@@ -21,7 +22,7 @@ const DEPTH: u32 = 8;
 
 pub fn run(module: &mut Module, _: &PassContext) -> Result<()> {
     for instruction in ir::instructions(module) {
-        if fills_bytes_with_sign(instruction) && reaches_or(*instruction, DEPTH) {
+        if (fills_bytes_with_sign(instruction) || is_shared_byte_shift(instruction)) && reaches_or(*instruction, DEPTH) {
             opaque::hide_result(module, instruction);
         }
     }
@@ -35,6 +36,12 @@ pub fn fills_bytes_with_sign(instruction: Instruction<'_>) -> bool {
         Opcode::SExt => instruction.operand(0).ty().scalar().primitive_bits() > 1,
         _ => false,
     }
+}
+
+fn is_shared_byte_shift(shift: Instruction<'_>) -> bool {
+    shift.opcode() == Opcode::LShr
+        && shift.operand(1).splat_integer().is_some_and(|amount| amount % 8 == 0)
+        && shift.users().len() > 1
 }
 
 /// Whether its bytes may be moved whole into an `or`, or into something that becomes one.

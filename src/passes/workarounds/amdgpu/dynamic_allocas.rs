@@ -1,14 +1,16 @@
-//! The back end scales a dynamic `alloca` by the wavefront size. That is right only where the stack
-//! pointer counts a whole wave's bytes, and not with flat scratch, where it counts one lane's.
-//! `llvm.stacksave` and `llvm.stackrestore` scale it too, which loses its low bits.
+//! With flat scratch the stack pointer counts one lane's bytes, and without it a whole wave's. The back end
+//! mixes these up for a dynamic `alloca`. With flat scratch it still scales the size by the wavefront size,
+//! and `llvm.stacksave` loses the low bits. Without it, it takes the wave's offset for a lane's address.
 //!
 //! ```llvm
 //! ; before
 //! %p = alloca i8, i32 %bytes, addrspace(5)
 //! ; after, where %most is the wave's greatest %bytes, rounded up
-//! %p = alloca i8, i32 %opaque_zero, addrspace(5)
-//! %end = getelementptr i8, ptr addrspace(5) %p, i32 %most
-//! call ptr addrspace(5) asm sideeffect "s_mov_b32 $0, $1", "={s32},s"(ptr addrspace(5) %end)
+//! %top = alloca i8, i32 %opaque_zero, addrspace(5)
+//! %start = ptrtoint ptr addrspace(5) %top to i32 ; without flat scratch, this and %end are scaled
+//! %end = add i32 %start, %most
+//! call i32 asm sideeffect "s_mov_b32 $0, $1", "={s32},s"(i32 %end)
+//! %p = inttoptr i32 %start to ptr addrspace(5)
 //! ```
 
 use super::opaque;
@@ -26,12 +28,13 @@ const WRITE_STACK_POINTER: Assembly =
     Assembly { text: "s_mov_b32 $0, $1", constraints: "={s32},s", has_side_effects: true };
 
 pub fn run(module: &mut Module, context: &PassContext) -> Result<()> {
-    if !has_flat_scratch(context.vendor()) {
-        return Ok(());
-    }
+    let target = context.vendor::<Amdgpu>();
+    let scale_log2 = if has_flat_scratch(target) { 0 } else { target.wavefront_size().ilog2() };
     for instruction in ir::instructions(module) {
         if ir::is_dynamic_alloca(instruction) {
-            allocate(module, instruction);
+            allocate(module, instruction, scale_log2);
+        } else if scale_log2 > 0 {
+            continue;
         } else if instruction.calls_intrinsic(&["stacksave."]) {
             let builder = Builder::before(module, instruction);
             instruction.replace_with(**builder.assembly(READ_STACK_POINTER, instruction.ty(), &[]));
@@ -52,7 +55,7 @@ fn has_flat_scratch(target: &Amdgpu) -> bool {
 }
 
 /// An `alloca` of no bytes stays, to give the stack pointer, and so that the function has a frame pointer.
-fn allocate<'m>(module: &'m Module, alloca: Instruction<'m>) {
+fn allocate<'m>(module: &'m Module, alloca: Instruction<'m>, scale_log2: u32) {
     let (builder, word) = (Builder::before(module, alloca), module.context().integer_type(32));
     let round_up = |value, alignment: u32| {
         let raised = builder.binary(BinaryOp::Add, value, word.integer((alignment - 1).into()));
@@ -66,15 +69,12 @@ fn allocate<'m>(module: &'m Module, alloca: Instruction<'m>) {
     let nothing = opaque::copy(module, &builder, word.zero());
     let top = builder.alloca(module.context().integer_type(8));
     top.set_operand(0, nothing);
-    let address = builder.cast(Cast::PtrToInt, *top, word);
+    let scale = word.integer(scale_log2.into());
+    let address = builder.binary(BinaryOp::LShr, builder.cast(Cast::PtrToInt, *top, word), scale);
     let start = round_up(address, alloca.alignment());
-    set_stack_pointer(
-        module,
-        &builder,
-        round_up(builder.binary(BinaryOp::Add, start, **most), STACK_ALIGNMENT),
-    );
-    let padding = builder.binary(BinaryOp::Sub, start, address);
-    alloca.replace_with(builder.gep(module.context().integer_type(8), *top, &[padding]));
+    let end = round_up(builder.binary(BinaryOp::Add, start, **most), STACK_ALIGNMENT);
+    set_stack_pointer(module, &builder, builder.binary(BinaryOp::Shl, end, scale));
+    alloca.replace_with(builder.cast(Cast::IntToPtr, start, alloca.ty()));
 }
 
 fn set_stack_pointer<'m>(module: &'m Module, builder: &Builder<'m>, address: Value<'m>) {

@@ -4,6 +4,7 @@
 //! value through [`opaque`], so that the fold does not match.
 
 mod bfloat;
+mod bitop3;
 mod byte_permutes;
 mod carry_out;
 mod count_zeros;
@@ -12,6 +13,7 @@ mod dynamic_allocas;
 mod features;
 mod float_median;
 mod fract;
+mod half_zeros;
 mod known_bits;
 mod narrow_division;
 pub mod narrow_fma;
@@ -46,13 +48,13 @@ pub const PASSES: &[Pass] = &[
     Workaround.pass("hide-negative-stack-offsets", Unit(promote_alloca::hide_negative_offsets)).amdgpu().since_llvm(21).until_llvm(21),
     Workaround.pass("hide-bfloat-sources", Unit(bfloat::run)).amdgpu(),
     Workaround.pass("use-whole-registers", Unit(true16::run)).amdgpu().since_llvm(23).upstream("llvm#220843"),
-    Workaround.pass("unscale-dynamic-allocas", Unit(dynamic_allocas::run)).amdgpu().until_llvm(22).upstream("llvm#201142"),
+    Workaround.pass("unscale-dynamic-allocas", Unit(dynamic_allocas::run)).amdgpu().upstream("llvm#201142"),
     Workaround.pass("widen-saturating-casts", Unit(saturating_casts::run)).amdgpu().since_llvm(23).upstream("llvm#211703"),
     Workaround.pass("hide-dividend-width", Unit(narrow_division::run)).amdgpu().upstream("llvm#202753"),
     Workaround.pass("hide-ones-from-or", Unit(or_ones::run)).amdgpu().until_llvm(22).upstream("llvm#189655"),
     Workaround.pass("copy-wide-addends", Unit(wide_carries::run)).amdgpu().until_llvm(22).upstream("llvm#204694"),
     Workaround.pass("hide-sum-before-carry", Unit(carry_out::run)).amdgpu().until_llvm(22).upstream("llvm#204362"),
-    Workaround.pass("hide-ashr-from-perm", Unit(byte_permutes::run)).amdgpu().until_llvm(22).upstream("llvm#198708"),
+    Workaround.pass("hide-shifts-from-perm", Unit(byte_permutes::run)).amdgpu().until_llvm(22).upstream("llvm#198708"),
     Workaround.pass("hide-ashr-i16", Unit(sdwa::hide_ashr_i16)).amdgpu().until_llvm(22).upstream("llvm#198491"),
     Workaround.pass("hide-sext-from-floats", Unit(sdwa::hide_sext_from_floats)).amdgpu(),
     Workaround.pass("form-dot4", Unit(dot_products::run)).amdgpu().upstream("llvm#198412"),
@@ -60,5 +62,8 @@ pub const PASSES: &[Pass] = &[
     Workaround.pass("hide-narrow-ctlz", Unit(count_zeros::run)).amdgpu(),
     Workaround.pass("hide-float-median", Unit(float_median::run)).amdgpu(),
     Workaround.pass("hide-fract", Unit(fract::run)).amdgpu(),
+    Workaround.pass("hide-shared-logic", Unit(bitop3::run)).amdgpu().until_llvm(22).upstream("llvm#198556"),
+    Workaround.pass("hide-half-zero-lanes", Unit(half_zeros::hide_from_packing)).amdgpu().until_llvm(22),
+    Workaround.pass("hide-rounded-products", Unit(half_zeros::hide_rounded_products)).amdgpu(),
     Workaround.pass("hide-zero-addend", Unit(zero_minus::run)).amdgpu(),
 ];

@@ -9,16 +9,12 @@
 //! ```
 
 use crate::diagnostics::Result;
-use crate::ir;
 use crate::llvm::{Module, Type};
 use crate::passes::PassContext;
+use crate::passes::workarounds::scalarizer;
 
-/// LLVM's passes skip `optnone` functions, so this comes after `drop-optnone`.
 pub fn run(module: &mut Module, context: &PassContext) -> Result<()> {
-    if ir::instructions(module).any(|instruction| has_odd_lanes(instruction.ty())) {
-        context.run_llvm(module, "function(scalarizer)")?;
-    }
-    Ok(())
+    scalarizer::run_where(module, context, |instruction| has_odd_lanes(instruction.ty()))
 }
 
 fn has_odd_lanes(ty: Type<'_>) -> bool {

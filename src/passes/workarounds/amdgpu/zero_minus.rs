@@ -13,7 +13,7 @@
 use super::opaque;
 use crate::diagnostics::Result;
 use crate::ir;
-use crate::llvm::{FastMath, Module, Opcode, Value};
+use crate::llvm::{FastMath, Module, Opcode};
 use crate::passes::PassContext;
 
 pub fn run(module: &mut Module, _: &PassContext) -> Result<()> {
@@ -26,13 +26,9 @@ pub fn run(module: &mut Module, _: &PassContext) -> Result<()> {
         if sum.has_fast_math(FastMath::NO_SIGNED_ZEROS) {
             continue;
         }
-        for index in addends.filter(|&index| may_be_zero_constant(sum.operand(index))) {
+        for index in addends.filter(|&index| sum.operand(index).has_zero_lane()) {
             opaque::hide_operand(module, sum, index);
         }
     }
     Ok(())
-}
-
-fn may_be_zero_constant(value: Value<'_>) -> bool {
-    value.has_zero_lane()
 }

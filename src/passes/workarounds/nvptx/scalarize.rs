@@ -8,17 +8,12 @@
 //! ```
 
 use crate::diagnostics::Result;
-use crate::ir;
-use crate::llvm::{Attributed, Instruction, Module, Opcode, Position, TypeKind};
+use crate::llvm::{Instruction, Module, Opcode, TypeKind};
 use crate::passes::PassContext;
+use crate::passes::workarounds::scalarizer;
 
 pub fn run(module: &mut Module, context: &PassContext) -> Result<()> {
-    if ir::instructions(module).any(|instruction| needs_scalars(instruction, context.llvm.version.major)) {
-        // LLVM's passes skip a function that has this.
-        module.definitions().for_each(|function| function.remove_attribute(Position::Function, "optnone"));
-        context.run_llvm(module, "function(scalarizer)")?;
-    }
-    Ok(())
+    scalarizer::run_where(module, context, |instruction| needs_scalars(instruction, context.llvm.version.major))
 }
 
 fn needs_scalars(instruction: Instruction<'_>, llvm_major: u32) -> bool {

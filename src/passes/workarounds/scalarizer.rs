@@ -1,0 +1,30 @@
+//! Runs LLVM's scalarizer on some functions only.
+
+use crate::diagnostics::Result;
+use crate::llvm::{Attributed, Instruction, Module, Position};
+use crate::passes::PassContext;
+
+/// Takes apart all the vectors of each function that has such an instruction.
+pub fn run_where(
+    module: &mut Module,
+    context: &PassContext,
+    needs_scalars: impl Fn(Instruction<'_>) -> bool,
+) -> Result<()> {
+    let (chosen, others): (Vec<_>, Vec<_>) =
+        module.definitions().partition(|function| function.instructions().any(&needs_scalars));
+    if chosen.is_empty() {
+        return Ok(());
+    }
+    // LLVM's passes skip a function that has `optnone`.
+    chosen.into_iter().for_each(|function| function.remove_attribute(Position::Function, "optnone"));
+    let mut marked = Vec::new();
+    for function in others.into_iter().filter(|function| !function.has("optnone")) {
+        function.add_attribute(Position::Function, module.context().attribute("optnone", 0));
+        marked.push(function.name());
+    }
+    context.run_llvm(module, "function(scalarizer)")?;
+    for function in marked.iter().filter_map(|name| module.function(name)) {
+        function.remove_attribute(Position::Function, "optnone");
+    }
+    Ok(())
+}
