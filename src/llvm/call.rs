@@ -204,6 +204,7 @@ macro_rules! mirrored_enum {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[allow(dead_code, clippy::upper_case_acronyms)]
+        #[allow(clippy::enum_variant_names, reason = "they are LLVM's names")]
         pub enum $name { $($variant,)* $($other)? }
 
         impl IntoRaw<sys::$raw> for $name {

@@ -250,11 +250,11 @@ fn a_terminal_gets_colour_and_progress() {
         script.args([&line, "/dev/null"]).env("TERM", "xterm").env_remove("NO_COLOR").env_remove("CI");
         crate::support::text(&script.finish().stdout)
     };
-    assert_has(&on_terminal(LINKER.into()), &["\x1b["]);
-    assert_lacks(&on_terminal(format!("NO_COLOR=1 {LINKER}")), &["\x1b["]);
+    assert_has(&on_terminal(format!("'{LINKER}'")), &["\x1b["]);
+    assert_lacks(&on_terminal(format!("NO_COLOR=1 '{LINKER}'")), &["\x1b["]);
     // The input comes late, so that the link has run for a second when it starts to compile.
     sandbox.write("a.ll", crate::units::many_kernels(NVPTX, 4000));
-    assert_has(&on_terminal(format!("(sleep 1.2; cat a.ll) | {LINKER} - -o out")), &["of 4000 kernels"]);
+    assert_has(&on_terminal(format!("(sleep 1.2; cat a.ll) | '{LINKER}' - -o out")), &["of 4000 kernels"]);
 }
 
 #[test]
@@ -311,4 +311,38 @@ fn the_report_has_each_kernels_costs() {
             .logs(),
         &["warning: kernel `guarded` can panic"],
     );
+}
+
+#[test]
+fn the_oldest_amd_gpus_link() {
+    let sandbox = Sandbox::new();
+    let store =
+        "define KERNEL void @k(ptr addrspace(1) %p) {\nstore i32 4321, ptr addrspace(1) %p\nret void\n}";
+    sandbox.assemble("a", AMDGPU, store);
+    assert_has(&sandbox.linker("a.bc -a gfx600 --emit asm -o -").succeeds(), &["gfx600", "0x10e1"]);
+    sandbox.linker("a.bc -a gfx600 -o out").succeeds();
+    assert_has(&sandbox.run("llvm-nm-22 -D out"), &["k.kd"]);
+}
+
+#[test]
+fn options_that_would_leave_no_kernel_are_refused() {
+    let sandbox = two_files(AMDGPU);
+    let link = |arguments: &str| sandbox.linker(&format!("a.bc b.bc -a gfx90a -o out {arguments}"));
+    link("--llvm-arg=--version").is_refused(&["nothing was linked"]);
+    link("--target-feature +wavefrontsize32 --emit obj").is_refused(&["gfx90a has no wavefronts of 32"]);
+    assert!(!sandbox.path("out").exists());
+}
+
+#[test]
+fn passes_can_be_listed_skipped_timed_and_dumped() {
+    let sandbox = two_files(NVPTX);
+    let table = sandbox.linker("--list-passes").succeeds();
+    let row = table.lines().find(|line| line.contains(" optimize-nvptx ")).unwrap();
+    assert_has(&table, &["workaround", "llvm#"]);
+    assert_lacks(&sandbox.link("a.bc b.bc --save-temps --time-trace trace"), &["call"]);
+    let number = row.split_whitespace().next().unwrap();
+    assert_lacks(&sandbox.text(&format!("out.pass-{number}-optimize-nvptx.0.ll")), &["@helper"]);
+    assert_has(&sandbox.text("trace"), &["\"optimize-nvptx\"", "\"retarget\""]);
+    assert_has(&sandbox.link("a.bc b.bc --skip-pass optimize-nvptx"), &["call"]);
+    sandbox.linker("a.bc b.bc -o out --skip-pass optimise-nvptx").is_refused(&["`optimize-nvptx`"]);
 }

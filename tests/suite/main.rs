@@ -11,6 +11,8 @@ mod compute;
 mod differential;
 mod examples;
 mod gpu;
+#[cfg(not(feature = "static-llvm"))]
+mod hosts;
 mod instructions;
 mod intrinsics;
 mod resolution;

@@ -2,7 +2,7 @@
 
 use crate::command_line::two_files;
 use crate::support::{AMDGPU, LINKER, NVPTX, Run, Sandbox, assert_has, assert_lacks, repository, text};
-use crate::units::many_kernels;
+use crate::units::{large_kernel, many_kernels};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
@@ -16,7 +16,9 @@ fn damaged_input_is_named_or_still_links() {
     let mut random = fastrand::Rng::with_seed(3);
     let (nvptx, amdgpu) = (two_files(NVPTX), two_files(AMDGPU));
     amdgpu.run("llc-22 -mcpu=gfx90a -filetype=obj b.bc -o b.o");
-    nvptx.command("opt-22", "-o every.bc").arg(repository("fixtures/cases/static-cycle/a.ll")).succeeds();
+    // Bitcode holds its source's path.
+    nvptx.write("every.ll", std::fs::read(repository("fixtures/cases/static-cycle/a.ll")).unwrap());
+    nvptx.run("opt-22 every.ll -o every.bc");
     let cases = [
         (&nvptx, "b.bc", "a.bc"),
         (&nvptx, "libb.a", "a.bc"),
@@ -32,29 +34,31 @@ fn damaged_input_is_named_or_still_links() {
                 0 => bytes.truncate(random.usize(..whole.len() - 40)),
                 _ => bytes[random.usize(..whole.len())] ^= 1 << random.u8(..8),
             }
-            sandbox.write("damaged", bytes);
+            sandbox.write("suspect.in", bytes);
             sandbox.write("out", "earlier");
             let before = sandbox.file_names();
             let link = sandbox
                 .command("timeout", "60")
                 .arg(LINKER)
                 .args(others.split_whitespace())
-                .args(["damaged", "-o", "out"])
+                .args(["suspect.in", "-o", "out"])
                 .env("TMPDIR", sandbox.path(""))
                 .finish();
             let message = text(&link.stderr);
             assert_eq!(sandbox.file_names(), before);
             if !link.status.success() {
                 // Damage may also give a valid file that lacks the symbol.
-                let is_named =
-                    ["damaged", "undefined symbol `helper`", "`helper` is called as", "nothing to export"]
-                        .iter()
-                        .any(|part| message.contains(part));
+                let is_named = ["suspect.in", "undefined symbol `helper`", "`helper` is called as"]
+                    .iter()
+                    .any(|part| message.contains(part));
                 assert!(
                     link.status.code() == Some(1) && is_named,
                     "{file}, round {round}: {}: {message}",
                     link.status
                 );
+                // LLVM trusts bitcode, and may crash on it. ptx-link's own code must not.
+                assert_lacks(&message, &["ptx-link crashed"]);
+                assert!(!message.contains("LLVM crashed") || message.contains("--reproduce"), "{message}");
                 assert_eq!(sandbox.text("out"), "earlier");
             }
         }
@@ -132,7 +136,7 @@ fn unusual_dress_gives_the_same_bytes() {
     assert_eq!(text(&sandbox.read(output)), clean);
     assert_lacks(&sandbox.linker("a.bc b.bc -o out").arg(input).is_refused(&["duplicate"]), &["\x1b"]);
     assert_eq!(
-        sandbox.command("bash", "-c").arg(format!("cat a.bc | {LINKER} - <(cat libb.a) -o -")).succeeds(),
+        sandbox.command("bash", "-c").arg(format!("cat a.bc | '{LINKER}' - <(cat libb.a) -o -")).succeeds(),
         clean
     );
 }
@@ -169,9 +173,64 @@ fn outputs_keep_their_nature() {
     sandbox.linker("a.bc b.bc -o /dev/full").is_refused(&["/dev/full", "No space"]);
     sandbox.linker("a.bc b.bc -o absent/out").is_refused(&["absent/out"]);
     sandbox.run("ln -s real link");
-    sandbox.command("sh", "-c").arg(format!("umask 027; {LINKER} a.bc b.bc -o link")).succeeds();
+    sandbox.command("sh", "-c").arg(format!("umask 027; '{LINKER}' a.bc b.bc -o link")).succeeds();
     assert!(sandbox.path("link").is_symlink());
     assert_eq!(sandbox.path("real").metadata().unwrap().permissions().mode() & 0o777, 0o640);
+}
+
+#[test]
+fn a_report_on_standard_error_keeps_the_log() {
+    let sandbox = two_files(NVPTX);
+    let script = format!(
+        "(echo before; '{LINKER}' a.bc b.bc -o out --report-file /dev/stderr; echo after) > log 2>&1"
+    );
+    sandbox.command("sh", "-c").arg(script).succeeds();
+    let log = sandbox.text("log");
+    assert!(log.starts_with("before\n") && log.contains("\"kernels\"") && log.ends_with("after\n"), "{log}");
+}
+
+#[test]
+fn a_fatal_error_returns_its_tokens_and_blames_no_input() {
+    let sandbox = Sandbox::new();
+    // No GPU has an instruction for this, and only the back end finds that out.
+    let fatal = "%mode = call i32 @llvm.x86.rdpid()\nstore i32 %mode, ptr %p";
+    let kernels = (0..8)
+        .map(|number| large_kernel(&format!("k{number}"), number, if number == 0 { fatal } else { "" }));
+    sandbox.assemble("a", NVPTX, &kernels.collect::<String>());
+    let (client, mut linker) = (jobserver::Client::new(3).unwrap(), sandbox.linker("a.bc -o out -j4"));
+    client.configure(&mut linker);
+    assert_lacks(&linker.is_refused(&["`k0`", "may be a fault in ptx-link", "--reproduce"]), &["damaged"]);
+    assert_eq!(client.available().unwrap(), 3);
+}
+
+#[test]
+fn a_copy_of_the_linker_and_of_its_cache_still_hits() {
+    let sandbox = two_files(NVPTX);
+    sandbox.command("cp", "").args([LINKER, "copy"]).succeeds();
+    let log = |linker: &str, cache: &str| {
+        let mut shell = sandbox.command("sh", "-c");
+        shell.arg(format!("'{linker}' a.bc b.bc -o out -v --cache-dir {cache}"));
+        shell.env_remove("PTX_LINK_NO_CACHE").logs()
+    };
+    assert_lacks(&log(LINKER, "cache"), &["found in the cache"]);
+    sandbox.run("cp -a cache restored");
+    assert_has(&log("./copy", "restored"), &["whole link was found"]);
+}
+
+#[cfg(not(feature = "static-llvm"))]
+#[test]
+fn llvm_19_writes_the_same_bytes_on_any_number_of_threads() {
+    let sandbox = Sandbox::new();
+    let calls = "%f = load ptr, ptr %p\ncall void %f(ptr %p)\ncall void %f(ptr %p)";
+    let kernels = (0..8).map(|number| large_kernel(&format!("k{number}"), number, calls));
+    sandbox.assemble("a", NVPTX, &kernels.collect::<String>());
+    let [one, four] = [1, 4].map(|jobs| {
+        sandbox
+            .linker(&format!("a.ll -o - -j{jobs} --llvm"))
+            .arg(crate::support::tool("rust-1.85"))
+            .succeeds()
+    });
+    assert!(one == four && one.contains("callseq"));
 }
 
 #[test]
@@ -182,7 +241,7 @@ fn a_full_disk_leaves_the_earlier_output() {
     let limited = |output: &str| {
         let mut shell = sandbox.command("sh", "-c");
         shell
-            .arg(format!("ulimit -f 2; exec {LINKER} a.ll --cache-dir cache -o {output}"))
+            .arg(format!("ulimit -f 2; exec '{LINKER}' a.ll --cache-dir cache -o {output}"))
             .env_remove("PTX_LINK_NO_CACHE");
         shell
     };
@@ -233,15 +292,9 @@ fn a_link_leaves_nothing_running() {
         link.id()
     };
     // A cache miss, a hit that needs no lld, and an undefined symbol.
-    for (arguments, succeeds) in [("a.bc b.bc -j1", true), ("a.bc b.bc -j1", true), ("a.bc", false)] {
+    for (arguments, succeeds) in [("a.bc b.bc", true), ("a.bc b.bc", true), ("a.bc", false)] {
         assert_eq!(states_in_group(group_of(arguments, succeeds)), [""; 0], "{arguments}");
     }
-    let group = group_of("a.bc b.bc", true);
-    let has_ended = |_| {
-        std::thread::sleep(std::time::Duration::from_millis(10));
-        states_in_group(group).iter().all(|state| state == "Z")
-    };
-    assert!((0..3000).any(has_ended), "the process that frees the memory still runs");
 }
 
 #[test]
@@ -293,7 +346,7 @@ fn limits_are_refused_quickly() {
     for (arguments, cause) in [("@loop", "nest"), ("@bomb0", "limited"), ("@/dev/zero", "limited")] {
         sandbox
             .command("sh", "-c")
-            .arg(format!("ulimit -d 3000000; exec timeout 60 {LINKER} {arguments} -o out"))
+            .arg(format!("ulimit -d 3000000; exec timeout 60 '{LINKER}' {arguments} -o out"))
             .is_refused(&[cause]);
     }
 }

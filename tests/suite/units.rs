@@ -16,7 +16,7 @@ pub fn many_kernels(triple: &str, count: usize) -> String {
 }
 
 /// A kernel that is large enough for a unit of its own.
-fn large_kernel(name: &str, salt: u32, code: &str) -> String {
+pub fn large_kernel(name: &str, salt: u32, code: &str) -> String {
     let mut ir = format!("define KERNEL void @{name}(ptr %p, i32 %v0) {{\n{code}\n");
     for step in 0..160 {
         let _ = writeln!(

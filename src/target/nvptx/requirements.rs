@@ -92,9 +92,9 @@ pub fn of(module: &Module, target: &Nvptx) -> Vec<Need> {
             .strip_prefix("llvm.nvvm.")
             .or(name.strip_prefix("llvm.").filter(|rest| rest.starts_with("stack")))
         {
-            needs.extend(function.calls().last().and_then(|call| {
-                Need::of_name(&format!("{intrinsic}.intrinsic"), || place("`{}`").at(**call))
-            }));
+            if let Some(call) = function.calls().last() {
+                needs.extend(Need::of_name(&format!("{intrinsic}.intrinsic"), || place("`{}`").at(**call)));
+            }
         } else if function.is_kernel() {
             if kernel::parameter_bytes(&layout, function) > SMALL_PARAMETER_BYTES {
                 needs.push(Need::new(
