@@ -12,9 +12,11 @@ use std::path::{Path, PathBuf};
 /// The path by which a tool can read its standard input.
 pub const STANDARD_INPUT: Option<&str> = Some("/dev/stdin");
 /// The variable that lists more directories of shared libraries.
+#[cfg_attr(feature = "static-llvm", allow(dead_code))]
 pub const LIBRARY_PATH: &str =
     if cfg!(target_os = "macos") { "DYLD_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" };
 /// Where shared libraries lie below an installation's prefix.
+#[cfg_attr(feature = "static-llvm", allow(dead_code))]
 pub const LIBRARY_DIRECTORY: &str = "lib";
 
 /// Equal for two paths to one file.
