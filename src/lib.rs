@@ -4,6 +4,7 @@
 //! link from the top, start at `driver/mod.rs`, `pipeline.rs` and `passes/mod.rs`.
 
 mod check;
+mod clang;
 mod cli;
 mod diagnostics;
 mod driver;
@@ -26,17 +27,19 @@ use clap::CommandFactory;
 use cli::options::{InspectOptions, Options};
 use diagnostics::{Diagnostic, Result, Timeline};
 use os::crash;
+use std::ffi::OsString;
 use std::io::Write;
 
 /// Runs the program on this process's arguments.
 pub fn main() -> ! {
     let timeline = Timeline::start();
+    let arguments = own_arguments();
     let jobserver = os::jobs::inherited_jobserver();
     crash::install_handlers();
     // LLVM recurses as deep as the program nests.
     let linker = std::thread::Builder::new().stack_size(os::STACK_BYTES);
     let started = linker.spawn(move || {
-        let status = run(&timeline, jobserver.as_ref()).unwrap_or_else(|error| {
+        let status = run(arguments, &timeline, jobserver.as_ref()).unwrap_or_else(|error| {
             error.print();
             1
         });
@@ -48,9 +51,21 @@ pub fn main() -> ! {
     crash::exit(1)
 }
 
+/// Under the name of one of clang's linkers, this does not return unless it is a device link.
+fn own_arguments() -> Vec<OsString> {
+    let mut arguments = std::env::args_os();
+    let stand_in = arguments.next().and_then(|program| clang::StandIn::run_as(&program));
+    let arguments: Vec<_> = arguments.collect();
+    let Some(tool) = stand_in else { return arguments };
+    tool.adopt(&arguments).unwrap_or_else(|| {
+        clang::hand_over(tool, &arguments).print();
+        crash::exit(1)
+    })
+}
+
 /// Returns the exit status.
-fn run(timeline: &Timeline, jobserver: Option<&jobserver::Client>) -> Result<i32> {
-    let line = match cli::parse(std::env::args_os().skip(1))? {
+fn run(arguments: Vec<OsString>, timeline: &Timeline, jobserver: Option<&jobserver::Client>) -> Result<i32> {
+    let line = match cli::parse(arguments.into_iter())? {
         cli::Parsed::Run(line) => line,
         cli::Parsed::Message(message) => {
             let _ = message.print().and_then(|()| std::io::stdout().flush());
@@ -64,6 +79,9 @@ fn run(timeline: &Timeline, jobserver: Option<&jobserver::Client>) -> Result<i32
         clap_complete::generate(shell, &mut Options::command(), "ptx-link", &mut text);
     } else if options.inspect.man {
         clap_mangen::Man::new(Options::command()).render(&mut text).map_err(|error| error.to_string())?;
+    } else if let Some(directory) = &options.tools.clang_tools {
+        text = clang::make_tools_directory(directory.as_deref())?.into_os_string().into_encoded_bytes();
+        text.push(b'\n');
     } else if options.inspect.list_passes {
         text = passes::list().into_bytes();
     } else if options.inspect.doctor {

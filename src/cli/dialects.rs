@@ -2,6 +2,7 @@
 
 use crate::os;
 use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
 
 /// Flags that only a GNU-style linker is given. Their effect is always on, or means nothing here.
 const GNU_IGNORED: &[&str] = &[
@@ -36,6 +37,26 @@ const GNU_IGNORED: &[&str] = &[
 ];
 const GNU_IGNORED_WITH_VALUE: &[&str] =
     &["flavor", "z", "m", "soname", "hash-style", "sysroot", "rpath", "plugin", "compress-debug-sections"];
+
+/// How the flags and `-plugin-opt`s begin with which clang tunes lld's LTO. Units take the place of its
+/// partitions and imports, and LLVM's own internalizing would hide what one unit needs of another.
+const LTO_IGNORED: &[&str] = &[
+    "lto-partitions",
+    "lto-CGO",
+    "thinlto",
+    "amdgpu-internalize-symbols",
+    "force-import-all",
+    "avail-extern-",
+    "function-sections",
+    "data-sections",
+    "debugger-tune",
+    "dwo_dir",
+    "opt-remarks-",
+];
+
+fn is_ignored_for_lto(name: &str) -> bool {
+    LTO_IGNORED.iter().any(|start| name.trim_start_matches('-').starts_with(start))
+}
 
 /// A GNU flag takes one or two dashes, and its value after `=` or as the next argument.
 fn split_flag(argument: &OsStr) -> Option<(&str, Option<OsString>)> {
@@ -86,12 +107,15 @@ fn from_gnu(arguments: Vec<OsString>) -> Vec<OsString> {
             "version-script" => native.extend(["--version-script".into(), value()]),
             "threads" => native.extend(["--jobs".into(), value()]),
             "mllvm" => native.extend(["--llvm-arg".into(), value()]),
-            "plugin-opt" => native.push(from_plugin_option(&value().to_string_lossy()).into()),
+            "plugin-opt" => native.extend(from_plugin_option(&value().to_string_lossy()).map(OsString::from)),
+            "save-temps" => native.push("--save-temps".into()),
+            "lto-emit-llvm" => native.push("--emit=llvm-bc".into()),
+            "lto-emit-asm" => native.push("--emit=asm".into()),
             "lto-O0" | "lto-O1" | "lto-O2" | "lto-O3" => native.push(name["lto".len()..].into()),
             // This is how hard to pack the output, and not the optimisation level.
             "O1" => {}
             _ if GNU_IGNORED_WITH_VALUE.contains(&name) => drop(value()),
-            _ if GNU_IGNORED.contains(&name) => {}
+            _ if GNU_IGNORED.contains(&name) || is_ignored_for_lto(name) => {}
             "l" | "library" if whole_archive => {
                 native.extend(["--all-of".into(), ["-l".into(), value()].join(OsStr::new(""))])
             }
@@ -104,15 +128,47 @@ fn from_gnu(arguments: Vec<OsString>) -> Vec<OsString> {
     native
 }
 
-fn from_plugin_option(option: &str) -> String {
-    match option.trim_start_matches('-').split_once('=') {
+fn from_plugin_option(option: &str) -> Option<String> {
+    Some(match option.trim_start_matches('-').split_once('=') {
+        _ if is_ignored_for_lto(option) => return None,
         Some(("mcpu", cpu)) => format!("--target-cpu={cpu}"),
         Some(("mattr", features)) => format!("--target-feature={features}"),
         Some(("jobs", jobs)) => format!("--jobs={jobs}"),
         None if option.starts_with('O') => format!("-{option}"),
+        None if option == "save-temps" => "--save-temps".into(),
+        None if option == "emit-llvm" => "--emit=llvm-bc".into(),
         _ if option.starts_with('-') => format!("--llvm-arg={option}"),
         _ => format!("--plugin-opt={option}"),
+    })
+}
+
+/// clang-nvlink-wrapper takes GNU's flags and a few of nvlink's, and writes a cubin.
+pub fn from_nvlink_wrapper(arguments: Vec<OsString>) -> Vec<OsString> {
+    let mut gnu: Vec<OsString> = vec!["-shared".into()];
+    let mut emit = Some("--emit=cubin".into());
+    let mut arguments = arguments.into_iter();
+    while let Some(argument) = arguments.next() {
+        let (name, joined) = split_flag(&argument).unwrap_or_default();
+        let value = || PathBuf::from(joined.or_else(|| arguments.next()).unwrap_or_default());
+        match name {
+            "arch" => gnu.extend(["--target-cpu".into(), value().into()]),
+            "ptxas-path" => gnu.extend(["--ptxas".into(), value().into()]),
+            "cuda-path" => {
+                let toolkit = value();
+                for (flag, directory) in [("--ptxas", "bin"), ("--libdevice", "nvvm/libdevice")] {
+                    if toolkit.join(directory).is_dir() {
+                        gnu.extend([flag.into(), toolkit.join(directory).into()]);
+                    }
+                }
+            }
+            _ => {
+                emit.take_if(|_| name.starts_with("lto-emit-"));
+                gnu.push(argument);
+            }
+        }
     }
+    gnu.extend(emit);
+    gnu
 }
 
 #[cfg(test)]

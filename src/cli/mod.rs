@@ -4,6 +4,7 @@ mod dialects;
 pub mod options;
 mod response_file;
 
+pub use dialects::from_nvlink_wrapper;
 pub use response_file::quote;
 
 use crate::diagnostics::Result;
@@ -24,6 +25,10 @@ pub enum Parsed {
     Run(Box<CommandLine>),
     /// Help, the version, or a mistake in the arguments.
     Message(clap::Error),
+}
+
+pub fn expand_response_files(arguments: &[OsString]) -> Result<Vec<OsString>> {
+    Ok(response_file::expand(arguments.iter().cloned())?.0)
 }
 
 /// `arguments` does not include the program's name.

@@ -173,6 +173,9 @@ pub struct ToolOptions {
     /// Do not search this machine for either
     #[arg(long)]
     pub no_device_libs: bool,
+    /// Set up and print a directory for COMPILER_PATH, which makes ptx-link clang's device linker
+    #[arg(long, value_name = "DIR", require_equals = true)]
+    pub clang_tools: Option<Option<PathBuf>>,
 }
 
 impl ToolOptions {

@@ -98,6 +98,16 @@ impl<'a> Object<'a> {
     }
 }
 
+/// The format and triple of an object, or of an archive's first. `None` if it is not code for LLVM or a GPU.
+pub fn peek(bytes: &[u8]) -> Option<(Format, String)> {
+    let identify = |bytes| Object::identify(String::new(), bytes).ok().flatten();
+    let object = match archive::has_magic(bytes) {
+        true => archive::members(bytes).ok()?.into_iter().find_map(|member| identify(member.bytes?)),
+        false => identify(bytes),
+    }?;
+    Some((object.format, object.triple.unwrap_or_default()))
+}
+
 /// The objects in the files, in order.
 pub fn objects(files: &InputFiles) -> Result<Vec<Object<'_>>> {
     let mut objects = Vec::new();

@@ -14,9 +14,11 @@ pub fn program_file(name: &str) -> String {
     format!("{name}{}", std::env::consts::EXE_SUFFIX)
 }
 
+/// ptx-link may have another program's name, and is never taken for that program.
 pub fn find_program(name: &str) -> Option<PathBuf> {
-    let file = program_file(name);
-    directories_in("PATH").into_iter().map(|directory| directory.join(&file)).find(|path| is_program(path))
+    let (file, own) = (program_file(name), std::env::current_exe().unwrap_or_default());
+    let mut paths = directories_in("PATH").into_iter().map(|directory| directory.join(&file));
+    paths.find(|path| is_program(path) && !same_file(path, &own))
 }
 
 /// The directory above the `bin` that really holds a program on `PATH`.

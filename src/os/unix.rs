@@ -118,3 +118,15 @@ pub(super) fn catch_crashes(handler: extern "C" fn(c_int)) {
     // SAFETY: ignoring a signal runs no code. A file size limit is then an ordinary write error.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
 }
+
+pub use std::os::unix::fs::symlink;
+
+/// The program that started this one, where the system tells.
+pub fn parent_program() -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{}/exe", std::os::unix::process::parent_id())).ok()
+}
+
+/// Runs a command in place of this process. Returns only if it cannot start.
+pub fn replace_process(mut command: std::process::Command) -> io::Error {
+    std::os::unix::process::CommandExt::exec(&mut command)
+}

@@ -74,3 +74,16 @@ pub(super) fn catch_crashes(handler: extern "C" fn(c_int)) {
         unsafe { libc::signal(signal, handler as usize) };
     }
 }
+
+pub use std::os::windows::fs::symlink_file as symlink;
+
+pub fn parent_program() -> Option<PathBuf> {
+    None
+}
+
+pub fn replace_process(mut command: std::process::Command) -> io::Error {
+    match command.status() {
+        Ok(status) => super::crash::exit(status.code().unwrap_or(1)),
+        Err(error) => error,
+    }
+}

@@ -138,10 +138,15 @@ fn lld_places(toolchains: &Toolchains) -> Places<'_> {
             reason.into(),
         ))
     });
+    let beside_clang = || {
+        let lld = os::parent_program()?.with_file_name(paths::program_file("ld.lld"));
+        os::is_program(&lld).then(|| (lld, "the calling clang's".into()))
+    };
     let versioned =
         directories_in("PATH").into_iter().flat_map(|directory| paths::versioned(&directory, "ld.lld-"));
     Box::new(
         bundled
+            .chain(std::iter::once_with(beside_clang).flatten())
             .chain(on_path("rust-lld"))
             .chain(on_path("ld.lld"))
             .chain(versioned.map(|path| (path, "on PATH".into()))),

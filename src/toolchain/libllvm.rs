@@ -78,6 +78,14 @@ pub fn at(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     found.into_iter()
 }
 
+pub fn of_calling_clang() -> impl Iterator<Item = PathBuf> {
+    let beside_clang = || {
+        let clang = os::parent_program().filter(|caller| caller.to_string_lossy().contains("clang"))?;
+        Some(newest_first(within(&clang.parent()?.parent()?.join(os::LIBRARY_DIRECTORY))))
+    };
+    once_with(beside_clang).flatten().flatten()
+}
+
 pub fn of_system() -> impl Iterator<Item = PathBuf> {
     once_with(|| newest_first(system_directories().iter().flat_map(|directory| within(directory)))).flatten()
 }

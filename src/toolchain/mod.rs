@@ -71,6 +71,7 @@ impl Toolchains {
             None => Box::new(
                 self.sysroots()
                     .flat_map(|(root, reason)| libllvm::of_toolchain(root).map(move |path| (path, reason)))
+                    .chain(libllvm::of_calling_clang().map(|path| (path, "the calling clang's")))
                     .chain(libllvm::of_system().map(|path| (path, "the system's"))),
             ),
         };

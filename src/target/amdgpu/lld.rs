@@ -19,6 +19,7 @@ pub struct Lld(Mutex<Option<Started>>);
 
 fn start(options: &Options, toolchains: &Toolchains, kind: Emit, script: &Path) -> Result<Started> {
     let mut command = Command::new(Tool::Lld.require(&options.tools, toolchains)?);
+    command.env(crate::clang::HANDED_OVER_BY, std::env::current_exe().unwrap_or_default());
     command.args(["-flavor", "gnu", "--threads=1", "-o", "-"]).arg(script);
     command.args(options.code.strip_debug.then_some("--strip-debug"));
     if kind == Emit::Obj {
