@@ -12,9 +12,11 @@ use std::path::{Path, PathBuf};
 /// The path by which a tool can read its standard input.
 pub const STANDARD_INPUT: Option<&str> = Some("/dev/stdin");
 /// The variable that lists more directories of shared libraries.
+#[cfg_attr(feature = "static-llvm", allow(dead_code))]
 pub const LIBRARY_PATH: &str =
     if cfg!(target_os = "macos") { "DYLD_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" };
 /// Where shared libraries lie below an installation's prefix.
+#[cfg_attr(feature = "static-llvm", allow(dead_code))]
 pub const LIBRARY_DIRECTORY: &str = "lib";
 
 /// Equal for two paths to one file.
@@ -115,4 +117,16 @@ pub(super) fn catch_crashes(handler: extern "C" fn(c_int)) {
     }
     // SAFETY: ignoring a signal runs no code. A file size limit is then an ordinary write error.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+}
+
+pub use std::os::unix::fs::symlink;
+
+/// The program that started this one, where the system tells.
+pub fn parent_program() -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{}/exe", std::os::unix::process::parent_id())).ok()
+}
+
+/// Runs a command in place of this process. Returns only if it cannot start.
+pub fn replace_process(mut command: std::process::Command) -> io::Error {
+    std::os::unix::process::CommandExt::exec(&mut command)
 }
