@@ -9,7 +9,7 @@ use super::workarounds::{self, amdgpu, nvptx};
 pub const ROWS: &[(&str, Pass)] = &[
     ("lower-fp128", Workaround.pass("expand-i1-overflow", Function(workarounds::boolean_overflow::run)).until_llvm(21)),
     ("lower-fp128", Workaround.pass("guard-nested-frexp", Function(workarounds::nested_frexp::run)).until_llvm(20)),
-    ("lower-fp128", Workaround.pass("shift-odd-lanes", Function(workarounds::odd_lanes::run)).since_llvm(22).until_llvm(22)),
+    ("lower-fp128", Workaround.pass("shift-odd-lanes", Function(workarounds::odd_lanes::run))),
     ("optimize-amdgpu", Workaround.pass("postpone-promote-alloca", Unit(amdgpu::promote_alloca::postpone)).amdgpu().since_llvm(21).until_llvm(21)),
     ("link-runtime", Workaround.pass("round-fma-once-nvptx", Unit(nvptx::narrow_fma::run)).nvptx()),
     ("link-runtime", Workaround.pass("round-fma-once-amdgpu", Unit(amdgpu::narrow_fma::run)).amdgpu()),

@@ -19,3 +19,4 @@ mod resolution;
 mod robustness;
 mod threads;
 mod units;
+mod workaround_cost;

@@ -1,5 +1,6 @@
 //! The optimiser turns an access to one lane of a vector in memory into a `getelementptr`. It then steps
-//! by the size that such a lane has in an array, which for `i48` is 8 bytes and not 6.
+//! by the size that such a lane has in an array, which for `i48` is 8 bytes and not 6. The back ends, for their
+//! part, store such a lane with an alignment that it does not have.
 //!
 //! ```llvm
 //! ; before

@@ -13,7 +13,6 @@ mod shapes;
 mod shrink;
 
 use crate::support::build_directory;
-use builder::Shape;
 use fastrand::Rng;
 use run::{Failure, Setup};
 use samples::Case;
@@ -47,11 +46,25 @@ const AMD_GPUS: [&str; 7] = [
     "gfx1100",
 ];
 const NVIDIA_GPUS: [&str; 4] = ["sm_70", "sm_90", "sm_50", "sm_80"];
+/// The passes that repair them, each with a GPU that has the fault.
+const KNOWN_FAULTS: [(&str, &str); 10] = [
+    ("form-dot4", "gfx90a"),
+    ("select-mul24-late", "gfx90a"),
+    ("hide-dividend-width", "gfx90a"),
+    ("hide-ashr-i16", "gfx90a"),
+    ("hide-sum-before-carry", "gfx90a"),
+    ("hide-shifts-from-perm", "gfx1100"),
+    ("hide-fcmp-one-constant", "gfx1100"),
+    ("hide-zero-addend", "gfx1100"),
+    ("hide-ones-from-or", "gfx1100"),
+    ("copy-wide-addends", "gfx1100"),
+];
+const MOST_LINKS_TO_FIND: usize = 40;
 
-fn cases(seed: usize, llvm: u32, shapes: &[(usize, Shape)]) -> Vec<Case> {
+fn cases(seed: usize, llvm: u32) -> Vec<Case> {
     let (mut random, mut cases) = (Rng::with_seed(seed as u64), Vec::new());
     while cases.len() < CHAINS_PER_LINK {
-        let chain = builder::generate(&mut random, llvm, shapes);
+        let chain = builder::generate(&mut random, llvm, shapes::SHAPES);
         cases.extend(samples::with_inputs(chain, &mut random));
     }
     cases
@@ -74,9 +87,9 @@ fn check(llvms: &[u32], gpus: &[&'static str], usual_seeds: Range<usize>) {
     for seed in seeds {
         let (llvm, gpu) = (llvms[seed % llvms.len()], gpus[seed % gpus.len()]);
         let (level, attributes) = LEVELS[seed % LEVELS.len()];
-        let setup = Setup { llvm, gpu, level, attributes, skipped_passes: &[] };
+        let setup = Setup { llvm, gpu, level, attributes, skipped_pass: None };
         for (number, (kernel, failure)) in
-            failures(&setup, &cases(seed, llvm, shapes::SHAPES)).into_iter().take(MOST_SHRUNK).enumerate()
+            failures(&setup, &cases(seed, llvm)).into_iter().take(MOST_SHRUNK).enumerate()
         {
             let path = build_directory("chains").join(format!("{}-{seed}-{number}.ll", setup.triple()));
             let reproducer = shrink::reproducer(&setup, kernel, failure);
@@ -91,6 +104,22 @@ fn check(llvms: &[u32], gpus: &[&'static str], usual_seeds: Range<usize>) {
 #[test]
 fn amdgpu_computes_what_the_ir_says() {
     check(&[20, 21, 22, 23], &AMD_GPUS, 0..20);
+}
+
+/// With a repair skipped, chains must go wrong that are right with it.
+#[test]
+fn chains_find_the_known_faults() {
+    for (pass, gpu) in KNOWN_FAULTS {
+        let repaired = Setup { llvm: 22, gpu, level: "-O0", attributes: "", skipped_pass: None };
+        let faulty = Setup { skipped_pass: Some(pass), ..repaired.clone() };
+        let finds_it = |&seed: &usize| {
+            failures(&faulty, &cases(seed, faulty.llvm)).into_iter().any(|(kernel, (_, failure))| {
+                matches!(failure, Failure::Wrong { .. }) && failures(&repaired, kernel).is_empty()
+            })
+        };
+        let seed = (0..MOST_LINKS_TO_FIND).find(finds_it).unwrap_or_else(|| panic!("no chain needs {pass}"));
+        println!("{pass}: found within {} chains", (seed + 1) * CHAINS_PER_LINK);
+    }
 }
 
 #[test]

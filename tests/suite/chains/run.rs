@@ -16,7 +16,7 @@ pub struct Setup {
     pub level: &'static str,
     /// Of the kernels.
     pub attributes: &'static str,
-    pub skipped_passes: &'static [&'static str],
+    pub skipped_pass: Option<&'static str>,
 }
 
 impl Setup {
@@ -25,7 +25,7 @@ impl Setup {
     }
 
     fn arguments(&self) -> String {
-        let skip: String = self.skipped_passes.iter().map(|pass| format!(" --skip-pass {pass}")).collect();
+        let skip = self.skipped_pass.map_or(String::new(), |pass| format!(" --skip-pass {pass}"));
         format!("--target-cpu {} {}{skip}", self.gpu, self.level)
     }
 

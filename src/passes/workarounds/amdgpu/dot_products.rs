@@ -39,8 +39,8 @@ pub fn run(module: &mut Module, context: &PassContext) -> Result<()> {
         for sum in sums.iter().rev() {
             sum.replace(module, is_signed);
         }
-        let unwanted: &[_] = if is_signed { &["dot7-insts"] } else { &["dot1-insts", "dot8-insts"] };
-        features::turn_off(module, context, function, unwanted);
+        let unwanted = if is_signed { "-dot7-insts" } else { "-dot1-insts,-dot8-insts" };
+        features::append(module, context, function, unwanted);
     }
     Ok(())
 }

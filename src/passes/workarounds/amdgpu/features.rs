@@ -1,13 +1,14 @@
-//! Turns a subtarget feature off for one function.
+//! Changes the subtarget features of one function.
 
 use crate::llvm::{Attributed, Function, Module, Position};
 use crate::passes::PassContext;
 
-pub fn turn_off<'m>(module: &'m Module, context: &PassContext, function: Function<'m>, names: &[&str]) {
+/// `changes` are written as in `target-features`.
+pub fn append<'m>(module: &'m Module, context: &PassContext, function: Function<'m>, changes: &str) {
     // The attribute takes the place of the target's features.
     let own = function.text_attribute("target-features");
     let mut features = own.map_or_else(|| context.target.spec().features.clone(), |own| vec![own]);
-    features.extend(names.iter().map(|name| format!("-{name}")));
+    features.push(changes.to_owned());
     let attribute = module.context().string_attribute("target-features", &features.join(","));
     function.add_attribute(Position::Function, attribute);
 }

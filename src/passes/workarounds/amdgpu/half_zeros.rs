@@ -14,8 +14,8 @@
 
 use super::opaque;
 use crate::diagnostics::Result;
-use crate::ir;
-use crate::llvm::{FastMath, Module, Opcode, Value};
+use crate::ir::{self, lanes::per_lane};
+use crate::llvm::{Builder, FastMath, Module, Opcode, Value};
 use crate::passes::PassContext;
 
 pub fn hide_from_packing(module: &mut Module, _: &PassContext) -> Result<()> {
@@ -29,7 +29,10 @@ pub fn hide_from_packing(module: &mut Module, _: &PassContext) -> Result<()> {
         };
         for (index, operand) in (0..).zip(user.operands()) {
             if operand.ty().scalar().primitive_bits() == 16 && operand.has_float_lane(is_at_risk) {
-                opaque::hide_operand(module, user, index);
+                // A copy of the whole constant would pack it too.
+                let builder = Builder::before(module, user);
+                let hide = |lane: &[_]| opaque::copy(module, &builder, lane[0]);
+                user.set_operand(index, per_lane(&builder, operand.ty(), &[operand], hide));
             }
         }
     }

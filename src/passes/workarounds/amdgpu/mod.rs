@@ -11,6 +11,7 @@ mod count_zeros;
 mod dot_products;
 mod dynamic_allocas;
 mod features;
+mod flat_offsets;
 mod float_median;
 mod fract;
 mod half_zeros;
@@ -47,6 +48,7 @@ pub const PASSES: &[Pass] = &[
     Workaround.pass("scalarize-odd-vectors", Unit(odd_vectors::run)).amdgpu(),
     Workaround.pass("hide-negative-stack-offsets", Unit(promote_alloca::hide_negative_offsets)).amdgpu().since_llvm(21).until_llvm(21),
     Workaround.pass("hide-bfloat-sources", Unit(bfloat::run)).amdgpu(),
+    Workaround.pass("drop-flat-offsets", Unit(flat_offsets::run)).amdgpu().until_llvm(21).upstream("llvm#165427"),
     Workaround.pass("use-whole-registers", Unit(true16::run)).amdgpu().since_llvm(23).upstream("llvm#220843"),
     Workaround.pass("unscale-dynamic-allocas", Unit(dynamic_allocas::run)).amdgpu().upstream("llvm#201142"),
     Workaround.pass("widen-saturating-casts", Unit(saturating_casts::run)).amdgpu().since_llvm(23).upstream("llvm#211703"),

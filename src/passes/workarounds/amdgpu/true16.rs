@@ -19,7 +19,7 @@ pub fn run(module: &mut Module, context: &PassContext) -> Result<()> {
     if context.vendor::<Amdgpu>().isa_version() >= Some(11_000) {
         for function in module.definitions() {
             if !features::inline_assembly(function).any(|text| names_half_register(&text)) {
-                features::turn_off(module, context, function, &["real-true16"]);
+                features::append(module, context, function, "-real-true16");
             }
         }
     }
