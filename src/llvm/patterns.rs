@@ -16,6 +16,11 @@ impl<'m> Type<'m> {
         }
     }
 
+    /// Whether it is a vector of integers such as `i24`.
+    pub fn has_odd_lanes(self) -> bool {
+        self.lanes().is_some() && self.scalar().integer_bits().is_some_and(|bits| !bits.is_power_of_two())
+    }
+
     /// How such a type is written in the name of an overloaded intrinsic, such as `v2f32`.
     pub fn mangled(self) -> String {
         match (self.lanes(), self.kind()) {

@@ -13,6 +13,7 @@ pub const ROWS: &[(&str, Pass)] = &[
     ("optimize-amdgpu", Workaround.pass("postpone-promote-alloca", Unit(amdgpu::promote_alloca::postpone)).amdgpu().since_llvm(21).until_llvm(21)),
     ("link-runtime", Workaround.pass("round-fma-once-nvptx", Unit(nvptx::narrow_fma::run)).nvptx()),
     ("link-runtime", Workaround.pass("round-fma-once-amdgpu", Unit(amdgpu::narrow_fma::run)).amdgpu()),
+    ("negate-zero-compares", Workaround.pass("fold-unoptimized-code", Unit(amdgpu::early_cse::run)).amdgpu()),
     ("raise-ptx-version", Workaround.pass("expand-odd-funnel-shifts", Unit(workarounds::funnel_shifts::run))),
     ("raise-ptx-version", Workaround.pass("avoid-wide-minus-one", Unit(workarounds::wide_minus_one::run)).until_llvm(19)),
     ("raise-ptx-version", Workaround.pass("hide-minimumnum-infinity", Unit(workarounds::minimumnum::run)).since_llvm(20).until_llvm(21)),

@@ -3,6 +3,7 @@
 pub mod alloc_error_shim;
 pub mod amdgpu;
 pub mod boolean_overflow;
+mod chosen_functions;
 pub mod funnel_shifts;
 pub mod int_to_half;
 pub mod minimumnum;
@@ -11,6 +12,5 @@ pub mod nested_frexp;
 pub mod nvptx;
 pub mod odd_lanes;
 mod opaque;
-mod scalarizer;
 pub mod select_signed_zero;
 pub mod wide_minus_one;

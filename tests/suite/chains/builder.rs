@@ -14,6 +14,7 @@ pub struct Builder<'r> {
     chain: Chain,
     /// Of every 4 inputs, how many are uniform.
     uniform_share: u8,
+    has_variables: bool,
     /// The result of the last shape, until the next one uses it.
     unused: Option<Id>,
 }
@@ -23,7 +24,9 @@ pub type Shape = fn(&mut Builder) -> Id;
 /// A chain of a few shapes, each of which uses the one before it.
 pub fn generate(random: &mut Rng, llvm: u32, shapes: &[(usize, Shape)]) -> Chain {
     let uniform_share = [0, 0, 0, 1, 2, 4][random.usize(..6)];
-    let mut builder = Builder { random, llvm, chain: Chain::default(), uniform_share, unused: None };
+    let has_variables = random.u8(..6) == 0;
+    let mut builder =
+        Builder { random, llvm, chain: Chain::default(), uniform_share, has_variables, unused: None };
     for _ in 0..builder.pick(&[1, 1, 2, 2, 3, 4]) {
         let mut draw = builder.random.usize(..shapes.iter().map(|(weight, _)| weight).sum::<usize>());
         let mut chosen = 0;
@@ -58,7 +61,13 @@ impl Builder<'_> {
     }
 
     pub fn push(&mut self, operation: Operation, ty: Type, operands: &[Id]) -> Id {
+        // An intrinsic's integer operand may have to be a constant.
+        let may_be_stored =
+            ty.fits_memory() && operation != Operation::Variable && (ty.is_float || !operands.is_empty());
         self.chain.steps.push(Step { operation, ty, operands: operands.to_vec() });
+        if self.has_variables && may_be_stored && self.random.bool() {
+            return self.push(Operation::Variable, ty, &[self.chain.steps.len() - 1]);
+        }
         self.chain.steps.len() - 1
     }
 

@@ -140,6 +140,8 @@ pub enum Operation {
     Branch,
     /// Applies a binary operator to the first operand and the second, as often as the third says, plus one.
     Loop(&'static str),
+    /// Stores a value to the stack and loads it again, as unoptimised code does.
+    Variable,
     /// Passes a value to a function that is not inlined, and which returns it.
     Call,
 }

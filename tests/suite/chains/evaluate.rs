@@ -100,7 +100,7 @@ fn compute_lane(operation: &Operation, from: Type, to: Type, lanes: [u128; 3]) -
             (0..=c).try_fold(a, |total, _| apply(name, from, to, [total, b, 0]))
         }
         Operation::Loop(_) => None,
-        Operation::Call => Some(a),
+        Operation::Call | Operation::Variable => Some(a),
         _ => panic!("the operation does not work on lanes"),
     }
 }

@@ -190,6 +190,12 @@ impl Printer {
                 emit!(self, "{name}.pair = call {pair} @llvm.frexp.{}({all})", types.join("."));
                 format!("extractvalue {pair} {name}.pair, {}", u8::from(!ty.is_float))
             }
+            Operation::Variable => {
+                let space = self.stack_space;
+                self.allocas += &format!("  {name}.slot = alloca {ty}, addrspace({space})\n");
+                emit!(self, "store {all}, ptr addrspace({space}) {name}.slot");
+                format!("load {ty}, ptr addrspace({space}) {name}.slot")
+            }
             Operation::LoadFromArray => {
                 let pointer = self.fill_array(name, from, plain[0]);
                 emit!(self, "{name}.at = getelementptr inbounds {ty}, {pointer} {name}.array, {}", typed[1]);

@@ -10,6 +10,7 @@ mod carry_out;
 mod count_zeros;
 mod dot_products;
 mod dynamic_allocas;
+pub mod early_cse;
 mod features;
 mod flat_offsets;
 mod float_median;
@@ -19,7 +20,6 @@ mod known_bits;
 mod narrow_division;
 pub mod narrow_fma;
 mod odd_vectors;
-mod optnone;
 mod or_ones;
 pub mod promote_alloca;
 mod saturating_casts;
@@ -44,12 +44,11 @@ pub const PASSES: &[Pass] = &[
 
     Workaround.pass("hide-wave-reduce-operands", Program(wave_reductions::run)).amdgpu().since_llvm(21).until_llvm(22).upstream("llvm#193142"),
 
-    Workaround.pass("drop-optnone", Unit(optnone::run)).amdgpu(),
     Workaround.pass("scalarize-odd-vectors", Unit(odd_vectors::run)).amdgpu(),
     Workaround.pass("hide-negative-stack-offsets", Unit(promote_alloca::hide_negative_offsets)).amdgpu().since_llvm(21).until_llvm(21),
     Workaround.pass("hide-bfloat-sources", Unit(bfloat::run)).amdgpu(),
     Workaround.pass("drop-flat-offsets", Unit(flat_offsets::run)).amdgpu().until_llvm(21).upstream("llvm#165427"),
-    Workaround.pass("use-whole-registers", Unit(true16::run)).amdgpu().since_llvm(23).upstream("llvm#220843"),
+    Workaround.pass("use-whole-registers", Unit(true16::run)).amdgpu().since_llvm(21).upstream("llvm#220843"),
     Workaround.pass("unscale-dynamic-allocas", Unit(dynamic_allocas::run)).amdgpu().upstream("llvm#201142"),
     Workaround.pass("widen-saturating-casts", Unit(saturating_casts::run)).amdgpu().since_llvm(23).upstream("llvm#211703"),
     Workaround.pass("hide-dividend-width", Unit(narrow_division::run)).amdgpu().upstream("llvm#202753"),

@@ -9,14 +9,10 @@
 //! ```
 
 use crate::diagnostics::Result;
-use crate::llvm::{Module, Type};
+use crate::llvm::Module;
 use crate::passes::PassContext;
-use crate::passes::workarounds::scalarizer;
+use crate::passes::workarounds::chosen_functions;
 
 pub fn run(module: &mut Module, context: &PassContext) -> Result<()> {
-    scalarizer::run_where(module, context, |instruction| has_odd_lanes(instruction.ty()))
-}
-
-fn has_odd_lanes(ty: Type<'_>) -> bool {
-    ty.lanes().is_some() && ty.scalar().integer_bits().is_some_and(|bits| !bits.is_power_of_two())
+    chosen_functions::scalarize(module, context, |instruction| instruction.ty().has_odd_lanes())
 }

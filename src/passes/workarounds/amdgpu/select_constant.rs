@@ -27,12 +27,17 @@ pub fn run(module: &mut Module, _: &PassContext) -> Result<()> {
             continue;
         }
         for index in 0..2 {
-            if comparison.operand(index).is_constant() && !comparison.operand(index).is_zero() {
+            if may_have_constant_lane(comparison.operand(index)) {
                 opaque::hide_operand(module, comparison, index);
             }
         }
     }
     Ok(())
+}
+
+fn may_have_constant_lane(value: Value<'_>) -> bool {
+    matches!(value.operation(), Opcode::InsertElement | Opcode::ShuffleVector)
+        || (value.is_constant() && !value.is_zero())
 }
 
 /// The back end makes one comparison of two, such as `x < K || x > K`.

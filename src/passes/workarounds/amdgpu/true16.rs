@@ -1,6 +1,6 @@
-//! From gfx11 on, the back end can use the halves of a register by themselves. To make `(x << 16) | C`
-//! it then takes all of the constant for its high half. Vectors and bytes become that pattern too late
-//! for a rewrite of the IR, so the function uses whole registers, as it did up to LLVM 20.
+//! From gfx11 on, the back end can use the halves of a register by themselves. LLVM 21 then lets a load
+//! overwrite a half that is still in use, and to make `(x << 16) | C`, LLVM 23 takes all of the constant for
+//! its high half. No rewrite of the IR can rule those out, so whole registers are used, as up to LLVM 20.
 //!
 //! ```llvm
 //! ; before

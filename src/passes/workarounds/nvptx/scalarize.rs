@@ -10,10 +10,10 @@
 use crate::diagnostics::Result;
 use crate::llvm::{Instruction, Module, Opcode, TypeKind};
 use crate::passes::PassContext;
-use crate::passes::workarounds::scalarizer;
+use crate::passes::workarounds::chosen_functions;
 
 pub fn run(module: &mut Module, context: &PassContext) -> Result<()> {
-    scalarizer::run_where(module, context, |instruction| {
+    chosen_functions::scalarize(module, context, |instruction| {
         needs_scalars(instruction, context.llvm.version.major)
     })
 }

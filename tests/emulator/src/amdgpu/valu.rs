@@ -160,13 +160,13 @@ pub fn decode(line: &mut Line, target: Target) -> Result<Vec<Operation>> {
         vec![comparison(line, rest, kind == "cmpx", target)?]
     } else if let Some(index) = name.strip_prefix("cvt_f32_ubyte") {
         let mut operation = arithmetic(line, "cvt_f32_u32", target)?;
-        let field = &mut operation.sources[0].field;
-        let first = 8 * index.parse::<u32>().map_err(|_| line.unknown_opcode())?;
-        if first >= field.width || operation.sources[0].sext {
-            return Err("unknown selection of a byte".into());
-        }
-        let field = &mut operation.sources[0].field;
-        *field = Field { first: field.first + first, width: 8 };
+        operation.function = Function::Float(match index {
+            "0" => |s| (s.a as u32 & 0xff).into(),
+            "1" => |s| (s.a as u32 >> 8 & 0xff).into(),
+            "2" => |s| (s.a as u32 >> 16 & 0xff).into(),
+            "3" => |s| (s.a as u32 >> 24).into(),
+            _ => return Err(line.unknown_opcode()),
+        });
         vec![operation]
     } else {
         moves(line, name, target)?
