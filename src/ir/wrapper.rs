@@ -1,8 +1,8 @@
 //! Functions that forward to another. The C API cannot clone a function or change its signature.
 
 use crate::llvm::{
-    Attributed, Builder, Call, CallingConvention, Function, Linkage, Module, ORIGIN_TAG, Position, Type,
-    Value,
+    Attributed, Builder, Call, CallingConvention, Cast, Function, Linkage, Module, ORIGIN_TAG, Position,
+    Type, Value,
 };
 
 /// What OpenCL and its kin say about a kernel and its parameters.
@@ -74,8 +74,14 @@ pub fn forward<'m>(module: &'m Module, wrapper: Function<'m>, callee: Function<'
     });
 }
 
-fn resized<'m>(builder: &Builder<'m>, value: Value<'m>, to: Type<'m>) -> Value<'m> {
-    if value.ty() == to { value } else { builder.int_cast(value, to, false) }
+/// Extends or truncates the bits of an integer, or of a vector of them.
+pub fn resized<'m>(builder: &Builder<'m>, value: Value<'m>, to: Type<'m>) -> Value<'m> {
+    if value.ty() == to {
+        return value;
+    }
+    let [old, new] = [value.ty(), to].map(|ty| builder.context.integer_type(ty.primitive_bits()));
+    let value = if value.ty().lanes().is_some() { builder.freeze(value) } else { value };
+    builder.cast(Cast::BitCast, builder.int_cast(builder.cast(Cast::BitCast, value, old), new, false), to)
 }
 
 /// Like [`forward`], with the arguments that `arguments` builds.

@@ -110,7 +110,9 @@ fn launch(device: &mut dyn Device, kernel: &str, cases: &[Case]) -> Option<(usiz
         }
     }
     let arguments = &mut [Argument::Buffer(&mut inputs), Argument::Buffer(&mut outputs)];
-    if let Err(message) = device.launch(kernel, &Launch::linear(BLOCKS as u32, THREADS as u32), arguments) {
+    // The back end may have filled LDS with variables.
+    let shape = Launch { dynamic_shared_bytes: 0, ..Launch::linear(BLOCKS as u32, THREADS as u32) };
+    if let Err(message) = device.launch(kernel, &shape, arguments) {
         return Some((0, Failure::Stopped(message)));
     }
     for (thread, row) in outputs.chunks(output_row.bytes()).enumerate() {

@@ -16,12 +16,22 @@
 //! ```
 
 use crate::diagnostics::Result;
-use crate::llvm::{Attributed, Function, Module};
+use crate::llvm::{Attributed, Function, Module, Opcode};
 use crate::passes::PassContext;
 use crate::passes::workarounds::chosen_functions;
 
 pub fn run(module: &mut Module, context: &PassContext) -> Result<()> {
+    module.definitions().filter(|function| function.has("optnone")).for_each(keep_variables_on_stack);
     let is_unoptimized =
         |function: Function<'_>| !context.options.code.optimizes() || function.has("optnone");
     chosen_functions::run_llvm(module, context, "infer-address-spaces,early-cse", is_unoptimized)
+}
+
+/// Where a debugger looks for them. Without `optnone`, the back end would move them to registers or LDS.
+fn keep_variables_on_stack(function: Function<'_>) {
+    for store in function.instructions().filter(|store| store.opcode() == Opcode::Store) {
+        if store.operand(1).underlying_object().operation() == Opcode::Alloca {
+            store.set_volatile(true);
+        }
+    }
 }

@@ -4,6 +4,7 @@ pub mod atomic_ordering;
 pub mod byte_vectors;
 pub mod canonicalize;
 pub mod dynamic_allocas;
+pub mod half_arguments;
 pub mod half_bitcasts;
 pub mod initializers;
 pub mod nan_bits;

@@ -1,4 +1,5 @@
-//! Widens parameters and results such as `i24`, for which the back end writes a type that PTX lacks.
+//! Widens parameters and results such as `i24`, for which the back end writes a type that PTX lacks. Before
+//! LLVM 22, a device function's vectors of two bytes or of such lanes are laid out wrongly, and become integers.
 //!
 //! ```llvm
 //! ; before
@@ -10,18 +11,20 @@
 
 use crate::diagnostics::Result;
 use crate::ir::{self, wrapper};
-use crate::llvm::{Attributed, Builder, Call, Module, Position, Type, Value};
+use crate::llvm::{Attributed, Builder, Call, Module, Position, Type};
 use crate::passes::{PassContext, ProgramState};
 
 /// The back end itself widens a device function's integers of fewer bits.
 const NARROWEST_FOR_DEVICE_FUNCTIONS: u32 = 65;
 const NARROWEST_FOR_KERNELS: u32 = 2;
 
-pub fn run(module: &mut Module, _: &PassContext, _: &mut ProgramState) -> Result<()> {
+pub fn run(module: &mut Module, context: &PassContext, _: &mut ProgramState) -> Result<()> {
+    let packs_vectors = context.llvm.version.major < 22;
     for function in module.functions().filter(|function| !function.is_intrinsic()).collect::<Vec<_>>() {
-        let narrowest =
-            if function.is_kernel() { NARROWEST_FOR_KERNELS } else { NARROWEST_FOR_DEVICE_FUNCTIONS };
-        let Some(signature) = widened(module, function.value_type(), narrowest) else { continue };
+        let Some(signature) = widened(module, function.value_type(), function.is_kernel(), packs_vectors)
+        else {
+            continue;
+        };
         let successor = wrapper::look_alike(module, function, signature);
         for call in function.calls() {
             call_as(module, call, signature);
@@ -34,7 +37,7 @@ pub fn run(module: &mut Module, _: &PassContext, _: &mut ProgramState) -> Result
     }
     let calls = ir::instructions(module).filter_map(|instruction| instruction.as_call());
     for call in calls.filter(|call| call.is_indirect()).collect::<Vec<_>>() {
-        if let Some(signature) = widened(module, call.signature(), NARROWEST_FOR_DEVICE_FUNCTIONS) {
+        if let Some(signature) = widened(module, call.signature(), false, packs_vectors) {
             call_as(module, call, signature);
         }
     }
@@ -42,9 +45,20 @@ pub fn run(module: &mut Module, _: &PassContext, _: &mut ProgramState) -> Result
 }
 
 /// `None` if nothing changes.
-fn widened<'m>(module: &'m Module, signature: Type<'m>, narrowest: u32) -> Option<Type<'m>> {
+fn widened<'m>(
+    module: &'m Module,
+    signature: Type<'m>,
+    is_kernel: bool,
+    packs_vectors: bool,
+) -> Option<Type<'m>> {
+    let narrowest = if is_kernel { NARROWEST_FOR_KERNELS } else { NARROWEST_FOR_DEVICE_FUNCTIONS };
     let wide = |ty: Type<'m>| {
-        let bits = ty.integer_bits().filter(|&bits| bits >= narrowest);
+        let is_packed = packs_vectors && !is_kernel && (ty.has_odd_lanes() || ty.lanes_of(8) == Some(2));
+        let bits = if is_packed {
+            Some(ty.primitive_bits())
+        } else {
+            ty.integer_bits().filter(|&bits| bits >= narrowest)
+        };
         bits.map_or(ty, |bits| module.context().integer_type(bits.next_power_of_two().max(8)))
     };
     let parameters: Vec<_> = signature.parameters().into_iter().map(wide).collect();
@@ -54,8 +68,7 @@ fn widened<'m>(module: &'m Module, signature: Type<'m>, narrowest: u32) -> Optio
 
 fn call_as<'m>(module: &'m Module, call: Call<'m>, signature: Type<'m>) {
     let builder = Builder::before(module, *call);
-    let resized =
-        |value: Value<'m>, to| if value.ty() == to { value } else { builder.int_cast(value, to, false) };
+    let resized = |value, to| wrapper::resized(&builder, value, to);
     let arguments: Vec<_> =
         call.arguments().zip(signature.parameters()).map(|(argument, ty)| resized(argument, ty)).collect();
     let rebuilt = builder.call_through(call.callee(), signature, &arguments);
