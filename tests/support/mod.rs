@@ -3,6 +3,7 @@
 #![allow(dead_code)]
 
 pub mod amdgpu;
+pub mod clang;
 pub mod cpu;
 pub mod gpu;
 pub mod output;
