@@ -1,12 +1,26 @@
-//! Reads the producer and the triple of bitcode, which decide the LLVM to read the rest with.
+//! Reads the start of bitcode without LLVM: the producer and the triple, which decide the LLVM to read
+//! the rest with, and what tells whether a member is worth opening.
 
 const MAGIC: &[u8] = b"BC\xc0\xde";
 const WRAPPER_MAGIC: &[u8] = b"\xde\xc0\x17\x0b";
 const ENTER_SUBBLOCK: u64 = 1;
 const IDENTIFICATION_BLOCK: u64 = 13;
 const MODULE_BLOCK: u64 = 8;
+const TYPE_BLOCK: u64 = 17;
 const PRODUCER_RECORD: u64 = 1;
-const TRIPLE_RECORD: u64 = 2;
+
+// The records of a module.
+const TRIPLE: u64 = 2;
+const MODULE_ASSEMBLY: u64 = 4;
+const SECTION_NAME: u64 = 5;
+const GLOBAL_VARIABLE: u64 = 7;
+const FUNCTION: u64 = 8;
+
+// The records of the type table. Each defines the next type, but for the first two.
+const TYPE_COUNT: u64 = 1;
+const STRUCT_NAME: u64 = 19;
+const ARRAY_TYPE: u64 = 11;
+const POINTER_TYPE: u64 = 25;
 
 pub struct Header<'a> {
     /// The bitcode, without any wrapper or padding.
@@ -26,19 +40,82 @@ pub fn identify(mut bytes: &[u8]) -> Option<Header<'_>> {
         bytes = bytes.get(word(8)?..)?.get(..word(12)?)?;
     }
     let mut header = Header { bytes: &bytes[..bytes.len() & !3], llvm_version: None, triple: None };
-    let mut stream = Bits { bytes: bytes.strip_prefix(MAGIC)?, position: 0 };
-    loop {
-        if stream.fixed(2)? != ENTER_SUBBLOCK {
-            return None;
-        }
-        match stream.enter_block()? {
-            (IDENTIFICATION_BLOCK, block) => {
+    for (kind, block) in top_level_blocks(bytes) {
+        match kind {
+            IDENTIFICATION_BLOCK => {
                 header.llvm_version = block.find(PRODUCER_RECORD)?.and_then(|text| major_version(&text))
             }
-            (MODULE_BLOCK, block) => return Some(Header { triple: block.find(TRIPLE_RECORD)?, ..header }),
+            MODULE_BLOCK => return Some(Header { triple: block.find(TRIPLE)?, ..header }),
             _ => {}
         }
     }
+    None
+}
+
+/// Whether a module has what counts though no symbol leads to it: assembly, constructors, destructors,
+/// or a list such as `llvm.used`.
+pub fn has_unreferenced_roots(bytes: &[u8]) -> bool {
+    const SECTIONS: [&str; 3] = [".init_array", ".fini_array", "llvm.metadata"];
+    let Some(mut module) = module_block(bytes) else { return false };
+    loop {
+        let record = match module.next() {
+            Some(Entry::Record(record)) => record,
+            Some(Entry::Block(..)) => continue,
+            Some(Entry::End) | None => return false,
+        };
+        match &record[..] {
+            [MODULE_ASSEMBLY, _, ..] => return true,
+            [SECTION_NAME, name @ ..] if SECTIONS.iter().any(|start| text(name).starts_with(start)) => {
+                return true;
+            }
+            [GLOBAL_VARIABLE | FUNCTION, ..] => return false,
+            _ => {}
+        }
+    }
+}
+
+/// A copy in which each type `[N x ptr]` is `[N x ptr addrspace(1)]`. For AMDGPU at `opt-level = 0`, rustc
+/// gives `llvm.used` the first type and elements of the second, which LLVM refuses to read.
+pub fn with_arrays_of_global_pointers(bytes: &[u8]) -> Option<Vec<u8>> {
+    let mut module = module_block(bytes)?;
+    let mut types = std::iter::from_fn(|| module.next()).find_map(|entry| match entry {
+        Entry::Block(TYPE_BLOCK, block) => Some(block),
+        _ => None,
+    })?;
+    let start = 8 * (types.bits.bytes.as_ptr().addr() - bytes.as_ptr().addr());
+    // Each type, with the bits that its last operand takes.
+    let mut table = Vec::new();
+    while let Entry::Record(record) = types.next()? {
+        if ![TYPE_COUNT, STRUCT_NAME].contains(record.first()?) {
+            let end = start + types.bits.position;
+            table.push((record, end - types.last_fixed_width..end));
+        }
+    }
+    let pointer_to = |space| table.iter().position(|(record, _)| *record == [POINTER_TYPE, space]);
+    let (generic, global) = (pointer_to(0)?, pointer_to(1)?);
+    let mut patched = bytes.to_vec();
+    for (record, element_bits) in &table {
+        if matches!(record[..], [ARRAY_TYPE, _, element] if element == generic as u64) {
+            for (place, bit) in element_bits.clone().enumerate() {
+                patched[bit / 8] ^= (((generic ^ global) as u64 >> place & 1) as u8) << (bit % 8);
+            }
+        }
+    }
+    Some(patched)
+}
+
+/// Each with its kind. They stop at anything malformed.
+fn top_level_blocks(bytes: &[u8]) -> impl Iterator<Item = (u64, Block<'_>)> {
+    let mut stream = Bits { bytes: bytes.strip_prefix(MAGIC).unwrap_or_default(), position: 0 };
+    std::iter::from_fn(move || if stream.fixed(2)? == ENTER_SUBBLOCK { stream.enter_block() } else { None })
+}
+
+fn module_block(bytes: &[u8]) -> Option<Block<'_>> {
+    top_level_blocks(bytes).find(|(kind, _)| *kind == MODULE_BLOCK).map(|(_, block)| block)
+}
+
+fn text(characters: &[u64]) -> String {
+    characters.iter().map(|&value| char::from(value as u8)).collect()
 }
 
 /// From a producer such as `LLVM22.1.2-rust-1.95.0-stable`.
@@ -54,6 +131,16 @@ struct Bits<'a> {
 struct Block<'a> {
     bits: Bits<'a>,
     code_width: u64,
+    abbreviations: Vec<Vec<Encoding>>,
+    /// The width of the last record's last operand, if that is fixed, or else 0.
+    last_fixed_width: usize,
+}
+
+enum Entry<'a> {
+    /// Its code, then its operands.
+    Record(Vec<u64>),
+    Block(u64, Block<'a>),
+    End,
 }
 
 #[derive(Clone, Copy)]
@@ -96,7 +183,8 @@ impl<'a> Bits<'a> {
         let length = self.fixed(32)? as usize * 4;
         let bytes = self.bytes.get(self.position / 8..)?.get(..length)?;
         self.position += length * 8;
-        Some((kind, Block { bits: Bits { bytes, position: 0 }, code_width }))
+        let bits = Bits { bytes, position: 0 };
+        Some((kind, Block { bits, code_width, abbreviations: Vec::new(), last_fixed_width: 0 }))
     }
 
     fn encoding(&mut self) -> Option<Encoding> {
@@ -140,29 +228,42 @@ impl<'a> Bits<'a> {
     }
 }
 
-impl Block<'_> {
-    /// The text of the first record with this code. The outer `None` means malformed.
-    fn find(mut self, code: u64) -> Option<Option<String>> {
+impl<'a> Block<'a> {
+    /// `None` if it is malformed.
+    fn next(&mut self) -> Option<Entry<'a>> {
         const UNABBREVIATED: [Encoding; 3] = [Encoding::Variable(6), Encoding::Array, Encoding::Variable(6)];
-        let mut abbreviations: Vec<Vec<Encoding>> = Vec::new();
         loop {
             let encodings = match self.bits.fixed(self.code_width)? {
-                0 => return Some(None),
+                0 => return Some(Entry::End),
                 ENTER_SUBBLOCK => {
-                    self.bits.enter_block()?;
-                    continue;
+                    return self.bits.enter_block().map(|(kind, block)| Entry::Block(kind, block));
                 }
                 2 => {
                     let count = self.bits.variable(5)?;
-                    abbreviations.push((0..count).map(|_| self.bits.encoding()).collect::<Option<_>>()?);
+                    self.abbreviations.push((0..count).map(|_| self.bits.encoding()).collect::<Option<_>>()?);
                     continue;
                 }
                 3 => &UNABBREVIATED[..],
-                number => abbreviations.get(number as usize - 4)?,
+                number => self.abbreviations.get(number as usize - 4)?,
             };
-            let record = self.bits.record(encodings)?;
-            if let Some(text) = record.strip_prefix(&[code]) {
-                return Some(Some(text.iter().map(|&value| char::from(value as u8)).collect()));
+            self.last_fixed_width = match encodings {
+                [.., Encoding::Array, _] => 0,
+                [.., Encoding::Fixed(width)] => *width as usize,
+                _ => 0,
+            };
+            return self.bits.record(encodings).map(Entry::Record);
+        }
+    }
+
+    /// The text of the first record with this code. The outer `None` means malformed.
+    fn find(mut self, code: u64) -> Option<Option<String>> {
+        loop {
+            match self.next()? {
+                Entry::End => return Some(None),
+                Entry::Record(record) if record.first() == Some(&code) => {
+                    return Some(Some(text(&record[1..])));
+                }
+                _ => {}
             }
         }
     }
@@ -185,6 +286,8 @@ mod tests {
         assert!(identify(&FROM_LLVM_14[..200]).is_none());
         for damaged in crate::fuzz::mutations(FROM_LLVM_14) {
             assert!(identify(&damaged).is_none_or(|header| header.bytes.len() % 4 == 0));
+            has_unreferenced_roots(&damaged);
+            assert!(with_arrays_of_global_pointers(&damaged).is_none_or(|copy| copy.len() == damaged.len()));
         }
     }
 }

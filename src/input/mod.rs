@@ -1,7 +1,7 @@
 //! Reads the input files, and tells what each is by its content.
 
 mod archive;
-mod bitcode;
+pub mod bitcode;
 pub mod elf;
 mod exports;
 mod files;

@@ -1,5 +1,8 @@
 //! Views of a module, and edits to one, that several stages share.
 
+pub mod blocks;
+pub mod cfg;
+pub mod divergence;
 pub mod fault;
 pub mod graph;
 pub mod kernel;
@@ -7,6 +10,7 @@ pub mod lanes;
 pub mod math_names;
 pub mod names;
 pub mod pointer_uses;
+pub mod ssa;
 pub mod walk;
 pub mod wrapper;
 
@@ -54,4 +58,10 @@ pub fn entry_alloca<'m>(module: &'m Module, function: Function<'m>, content: Typ
 pub fn is_dynamic_alloca(slot: Instruction<'_>) -> bool {
     slot.opcode() == Opcode::Alloca
         && (!slot.operand(0).is_constant() || Some(slot.block()) != slot.function().entry_block())
+}
+
+/// Whether it is used other than as the callee of a call.
+pub fn is_address_taken(function: Function<'_>) -> bool {
+    let only_calls = |call: Call| call.arguments().all(|argument| argument != **function);
+    !function.users().into_iter().all(|user| user.as_call().is_some_and(only_calls))
 }

@@ -82,7 +82,7 @@ impl<'m> Builder<'m> {
         Self { raw, context: module.context, anchor: None }
     }
 
-    fn raw(&self) -> sys::LLVMBuilderRef {
+    pub(super) fn raw(&self) -> sys::LLVMBuilderRef {
         assert!(!self.anchor.is_some_and(Instruction::is_erased), "the instruction was erased");
         self.raw
     }

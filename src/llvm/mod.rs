@@ -14,6 +14,7 @@ mod builder;
 mod compile_units;
 mod constant;
 mod context;
+mod control_flow;
 mod debug_info;
 mod deferred;
 mod disassembler;

@@ -3,7 +3,7 @@
 
 use super::Libraries;
 use crate::diagnostics::{Diagnostic, Result};
-use crate::input::{ExportList, Format, Object, elf};
+use crate::input::{ExportList, Format, Object, bitcode, elf};
 use crate::llvm::{CodegenLevel, Context, Llvm, MachineSpec, Module, TargetMachine};
 use crate::os::crash;
 use crate::passes::{self, Runner};
@@ -52,7 +52,8 @@ impl<'c> Sources<'c> {
         }
     }
 
-    /// Opens the objects on the command line and, with no export list, the members that have kernels.
+    /// Opens the objects on the command line, the parts of Rust crates that no symbol would fetch and, with
+    /// no export list, the members that have kernels.
     pub fn open_initial(&mut self, list: Option<&ExportList>) -> Result<Hints> {
         let mut hints = Hints::default();
         let mut initial = Vec::new();
@@ -61,6 +62,7 @@ impl<'c> Sources<'c> {
         for (number, object) in self.objects.iter().enumerate() {
             let is_listed = || object.indexed_symbols.iter().flatten().any(|name| listed.contains(name));
             let is_linked = !object.is_member
+                || is_rooted_codegen_unit(object)
                 || (list.is_none() && self.triple.admit(object).is_ok() && self.open(number)?.has_kernels());
             if is_linked || is_listed() {
                 match self.open(number)? {
@@ -156,7 +158,9 @@ impl<'c> Sources<'c> {
             Format::Elf => Source::MachineCode(elf::ElfObject::read(bytes).map_err(unreadable)?),
             Format::Text => Source::Ir(self.read_text(bytes, name)?),
             Format::Bitcode => {
-                let module = self.context.read_lazily(bytes, name).map_err(unreadable)?;
+                let module = self.context.read_lazily(bytes, name);
+                let module = module.or_else(|why| self.read_with_used_list_retyped(object).ok_or(why));
+                let module = module.map_err(unreadable)?;
                 Source::Ir(if passes::needs_full_read(&module) {
                     self.context.read_bitcode(bytes, name).map_err(unreadable)?
                 } else {
@@ -164,6 +168,10 @@ impl<'c> Sources<'c> {
                 })
             }
         })
+    }
+
+    fn read_with_used_list_retyped(&self, object: &Object) -> Option<Module<'c>> {
+        self.context.read_bitcode(&bitcode::with_arrays_of_global_pointers(object.bytes)?, &object.name).ok()
     }
 
     /// Text with no data layout gets the target's, as it does from LLVM's own tools.
@@ -194,7 +202,10 @@ impl<'c> Sources<'c> {
         for object in numbers.iter().filter_map(|&number| self.objects.get(number)) {
             let verdict = crash::during("checking ", &object.name, || {
                 let module = match object.format {
-                    Format::Bitcode => self.context.read_bitcode(object.bytes, &object.name)?,
+                    Format::Bitcode => {
+                        let module = self.context.read_bitcode(object.bytes, &object.name);
+                        module.or_else(|why| self.read_with_used_list_retyped(object).ok_or(why))?
+                    }
                     Format::Text => {
                         self.read_text(object.bytes, &object.name).map_err(|error| error.to_string())?
                     }
@@ -210,6 +221,14 @@ impl<'c> Sources<'c> {
         }
         Ok(())
     }
+}
+
+/// A crate's `global_asm!`, constructors and `#[used]` statics belong to the program, whichever codegen
+/// unit rustc has put them in. The members of other archives are fetched by symbol alone, as in lld.
+fn is_rooted_codegen_unit(object: &Object) -> bool {
+    object.name.ends_with(".rcgu.o)")
+        && !object.is_compiler_builtins()
+        && bitcode::has_unreferenced_roots(object.bytes)
 }
 
 impl Source<'_> {

@@ -41,7 +41,7 @@ pub fn default_or_lto(module: &mut Module, context: &PassContext) -> Result<()> 
 }
 
 /// Whether it keeps a plain variable in an alloca, as no optimised function does.
-fn has_promotable_alloca(function: Function<'_>) -> bool {
+pub fn has_promotable_alloca(function: Function<'_>) -> bool {
     let is_plain = |used: &PointerUse| match used.access {
         Access::Load | Access::Store => !used.is_volatile(),
         _ => used.instruction.as_call().is_some_and(|call| call.intrinsic().is_some()),

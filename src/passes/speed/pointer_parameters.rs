@@ -13,7 +13,7 @@
 
 use super::memory_loops::WIDEST;
 use crate::diagnostics::Result;
-use crate::ir::{kernel, space};
+use crate::ir::{self, kernel, space};
 use crate::llvm::{Attributed, Builder, Call, Function, Module, Opcode, Position, Value};
 use crate::passes::PassContext;
 use rustc_hash::FxHashMap;
@@ -98,13 +98,10 @@ fn survey<'m>(module: &'m Module) -> Vec<(PointerParameter<'m>, Known)> {
 }
 
 fn has_only_known_callers(function: Function<'_>) -> bool {
-    let is_plain_call = |user: Value| {
-        user.as_call().is_some_and(|call| {
-            call.signature() == function.value_type()
-                && call.arguments().all(|argument| argument != **function)
-        })
-    };
-    function.is_local() && !function.is_kernel() && function.users().into_iter().all(is_plain_call)
+    function.is_local()
+        && !function.is_kernel()
+        && !ir::is_address_taken(function)
+        && function.calls().iter().all(|call| call.signature() == function.value_type())
 }
 
 /// Its generic pointers, but for those that stand for a copy.

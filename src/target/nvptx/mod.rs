@@ -1,5 +1,6 @@
 //! NVIDIA GPUs. The output is PTX, which the driver compiles when it loads it.
 
+pub mod atomics;
 mod instructions;
 mod join;
 mod limits;
@@ -126,6 +127,7 @@ impl Target for Nvptx {
                 TargetMachine::new(llvm, &spec)?.emit(module, FileKind::Assembly)?
             }
         };
+        let ptx = atomics::with_scopes(module, ptx);
         // LLVM 19 numbers calls with one counter for all threads.
         Ok(if self.llvm_major < 20 {
             text::renumber_calls(&String::from_utf8_lossy(&ptx)).into_bytes()

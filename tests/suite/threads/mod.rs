@@ -27,13 +27,11 @@ fn programs_match_the_model(triple: &'static str) {
 }
 
 #[test]
-#[ignore = "linker fault: doubled barriers, and dropped assembly and constructors"]
 fn programs_match_the_model_on_nvptx() {
     programs_match_the_model(NVPTX);
 }
 
 #[test]
-#[ignore = "linker fault: doubled barriers, and dropped assembly and constructors"]
 fn programs_match_the_model_on_amdgpu() {
     programs_match_the_model(AMDGPU);
 }

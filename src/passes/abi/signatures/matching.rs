@@ -13,6 +13,38 @@ pub struct Rules<'a> {
 }
 
 impl Rules<'_> {
+    /// The lengths of the runs that the two lists can start with.
+    fn steps(&self, given: Run, wanted: Run) -> Vec<(usize, usize)> {
+        let longer_given = (1..=given.len()).map(|length| (length, 1));
+        let lengths = longer_given.chain((2..=wanted.len()).map(|length| (1, length)));
+        let are_alike = |&(one, other): &(usize, usize)| {
+            given
+                .get(..one)
+                .zip(wanted.get(..other))
+                .is_some_and(|(given, wanted)| self.are_alike(given, wanted))
+        };
+        lengths.filter(are_alike).collect()
+    }
+
+    /// The number of ways to match what is left of the lists, from each pair of positions.
+    fn ways(&self, given: Run, wanted: Run) -> Vec<Vec<u8>> {
+        let mut ways = vec![vec![0u8; wanted.len() + 1]; given.len() + 1];
+        ways[given.len()][wanted.len()] = 1;
+        for from in (0..given.len()).rev() {
+            for to in (0..wanted.len()).rev() {
+                let steps = self.steps(&given[from..], &wanted[to..]).into_iter();
+                ways[from][to] =
+                    steps.map(|(one, other)| ways[from + one][to + other]).fold(0, u8::saturating_add);
+            }
+        }
+        ways
+    }
+
+    /// Whether there is any way to divide both lists into runs that hold the same value.
+    pub fn can_match(&self, given: Run, wanted: Run) -> bool {
+        self.ways(given, wanted)[0][0] > 0
+    }
+
     /// Divides both lists into runs that hold the same value.
     /// `None` unless there is just one way to do that.
     pub fn runs<'p, 'm>(
@@ -20,29 +52,14 @@ impl Rules<'_> {
         given: Run<'p, 'm>,
         wanted: Run<'p, 'm>,
     ) -> Option<Vec<(Run<'p, 'm>, Run<'p, 'm>)>> {
-        let steps = |from: usize, to: usize| {
-            let longer_given = (1..=given.len() - from).map(|length| (length, 1));
-            let lengths = longer_given.chain((2..=wanted.len() - to).map(|length| (1, length)));
-            lengths.filter(move |&(one, other)| {
-                let runs = given[from..].get(..one).zip(wanted[to..].get(..other));
-                runs.is_some_and(|(given, wanted)| self.are_alike(given, wanted))
-            })
-        };
-        // The ways to match what is left of the lists from each pair of positions.
-        let mut ways = vec![vec![0u8; wanted.len() + 1]; given.len() + 1];
-        ways[given.len()][wanted.len()] = 1;
-        for from in (0..given.len()).rev() {
-            for to in (0..wanted.len()).rev() {
-                let onward = steps(from, to).map(|(one, other)| ways[from + one][to + other]);
-                ways[from][to] = onward.fold(0, u8::saturating_add);
-            }
-        }
+        let ways = self.ways(given, wanted);
         if ways[0][0] != 1 {
             return None;
         }
         let (mut from, mut to) = (0, 0);
         let runs = std::iter::from_fn(|| {
-            let (one, other) = steps(from, to).find(|(one, other)| ways[from + one][to + other] > 0)?;
+            let mut steps = self.steps(&given[from..], &wanted[to..]).into_iter();
+            let (one, other) = steps.find(|(one, other)| ways[from + one][to + other] > 0)?;
             let run = (&given[from..][..one], &wanted[to..][..other]);
             (from, to) = (from + one, to + other);
             Some(run)

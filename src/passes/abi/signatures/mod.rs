@@ -13,7 +13,10 @@
 
 mod lone_pointers;
 mod matching;
+mod pointer_calls;
 mod side;
+
+pub use side::is_from_clang;
 
 use crate::diagnostics::Result;
 use crate::diagnostics::demangle;
@@ -22,7 +25,7 @@ use crate::llvm::{Attributed, Builder, Call, Cast, Function, Module, Position, T
 use crate::passes::{PassContext, ProgramState};
 use lone_pointers::Views;
 use matching::Rules;
-use side::{Place, Pointee, Side, is_from_clang};
+use side::{Place, Pointee, Side};
 
 pub fn run(module: &mut Module, context: &PassContext, _: &mut ProgramState) -> Result<()> {
     let Some(layout) = module.data_layout() else { return Ok(()) };
@@ -31,6 +34,7 @@ pub fn run(module: &mut Module, context: &PassContext, _: &mut ProgramState) -> 
         spreads_structs: context.target.facts().spreads_structs,
         marks_temporaries: side::marks_temporaries(module),
     };
+    pointer_calls::add_direct_calls(module, &rules);
     for callee in module.functions().filter(|function| !function.is_intrinsic()).collect::<Vec<_>>() {
         for call in callee.calls() {
             let (declared, defined) = (call.signature(), callee.value_type());
@@ -71,6 +75,22 @@ fn may_pass_lone_pointer<'m>(rules: &Rules, call: Call<'m>, callee: Function<'m>
     lone_pointers::may_be_among(&views.collect::<Vec<_>>())
 }
 
+/// As for parameters, but a struct of one pointer cannot be mistaken here.
+fn are_results_alike<'m>(module: &'m Module, rules: &Rules, given: Place<'m>, wanted: Place<'m>) -> bool {
+    if given.pointee.or(wanted.pointee).is_none() {
+        return rules.converts(wanted.ty, given.ty);
+    }
+    let as_value = |place: Place<'m>| match (place.pointee, place.ty.address_space()) {
+        (None, Some(space)) => {
+            Place { ty: module.context().integer_type(8 * rules.layout.pointer_size(space)), ..place }
+        }
+        _ => place,
+    };
+    given.ty.is_sized()
+        && wanted.ty.is_sized()
+        && rules.is_one_struct(&[as_value(given)], &[as_value(wanted)])
+}
+
 struct Converter<'a, 'm> {
     module: &'m Module<'m>,
     rules: &'a Rules<'a>,
@@ -89,11 +109,8 @@ impl<'m> Converter<'_, 'm> {
         let runs = rules.runs(&given.parameters, &wanted.parameters)?;
         let is_in_memory = given.result.pointee.or(wanted.result.pointee).is_some();
         let is_wanted = call.is_used() || destination.is_some();
-        let is_result_alike = match is_in_memory {
-            true => self.is_one_result(given.result, wanted.result),
-            false => !is_wanted || rules.converts(wanted.result.ty, given.result.ty),
-        };
-        if !is_result_alike {
+        if (is_in_memory || is_wanted) && !are_results_alike(self.module, rules, given.result, wanted.result)
+        {
             return None;
         }
 
@@ -121,20 +138,6 @@ impl<'m> Converter<'_, 'm> {
         }
         call.erase();
         Some(())
-    }
-
-    /// As for a parameter, but a struct of one pointer cannot be mistaken here.
-    fn is_one_result(&self, given: Place<'m>, wanted: Place<'m>) -> bool {
-        let as_value = |place: Place<'m>| match (place.pointee, place.ty.address_space()) {
-            (None, Some(space)) => {
-                let bits = 8 * self.rules.layout.pointer_size(space);
-                Place { ty: self.module.context().integer_type(bits), ..place }
-            }
-            _ => place,
-        };
-        given.ty.is_sized()
-            && wanted.ty.is_sized()
-            && self.rules.is_one_struct(&[as_value(given)], &[as_value(wanted)])
     }
 
     /// Converts a run of arguments to the run of parameters that stands for the same value.

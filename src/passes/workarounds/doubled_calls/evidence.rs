@@ -1,0 +1,70 @@
+//! Tells rustc's copies from operations that the source has in both arms. Some warp operations mean one
+//! thing if the whole warp runs them, and another if each arm's lanes do.
+
+use super::collectives::Class;
+use super::regions::{Region, Site, Sites};
+use crate::llvm::{Opcode, Value};
+use crate::passes::speed::pipelines::has_promotable_alloca;
+
+/// How far back two operands are compared.
+const DEEPEST_EXPRESSION: u32 = 8;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Verdict {
+    /// They are copies, or joining them changes nothing.
+    Copies,
+    Harmless,
+    Unknown,
+}
+
+pub fn weigh(sites: &Sites<'_>, region: &Region) -> Verdict {
+    let classes = || sites.among(region).flat_map(|site| &site.leaves).map(|leaf| leaf.class);
+    if classes().all(|class| class == Class::UnalignedBarrier) {
+        return Verdict::Harmless;
+    }
+    // With debug info, only sites at one place in the source were taken for copies.
+    if classes().all(|class| class <= Class::NamedLanes)
+        || sites.among(region).all(|site| !site.source_positions.is_empty())
+    {
+        return Verdict::Copies;
+    }
+    let [left, right] =
+        [0, 1].map(|arm| region.arms[arm].iter().map(|&site| &sites.all[site]).collect::<Vec<_>>());
+    let has = |site: &Site, class| site.leaves.iter().any(|leaf| leaf.class == class);
+    let asks_for_mask = |arm: &[&Site]| arm.iter().any(|site| has(site, Class::ActiveMask));
+    // Code that asks which lanes are active is written for any, and rustc copies only when it optimises.
+    if (asks_for_mask(&left) && asks_for_mask(&right)) || has_promotable_alloca(left[0].call.function()) {
+        return Verdict::Harmless;
+    }
+    let are_copies = |(one, other): (&&Site, &&Site)| {
+        let depends_on_lanes =
+            has(one, Class::ActiveLanes) || has(one, Class::ActiveMask) || has(other, Class::ActiveLanes);
+        let mut operands = one.call.arguments().zip(other.call.arguments());
+        one.can_share_call_with(other)
+            && (!depends_on_lanes
+                || operands.all(|(a, b)| is_branch_condition(a, b) || are_alike(a, b, DEEPEST_EXPRESSION)))
+    };
+    if left.len() == right.len() && left.iter().zip(&right).all(are_copies) {
+        Verdict::Copies
+    } else {
+        Verdict::Unknown
+    }
+}
+
+/// Within the arms, rustc has replaced the branch's own condition by `true` and `false`.
+fn is_branch_condition(one: Value<'_>, other: Value<'_>) -> bool {
+    one.ty().integer_bits() == Some(1) && one.is_constant() && other.is_constant()
+}
+
+/// Whether both are computed in the same way from the same values.
+fn are_alike<'m>(one: Value<'m>, other: Value<'m>, depth: u32) -> bool {
+    let Some((left, right)) = one.as_instruction().zip(other.as_instruction()).filter(|_| one != other)
+    else {
+        return one == other;
+    };
+    depth > 0
+        && !matches!(left.opcode(), Opcode::Phi | Opcode::Alloca)
+        && left.is_same_operation(right)
+        && left.operand_count() == right.operand_count()
+        && left.operands().zip(right.operands()).all(|(a, b)| are_alike(a, b, depth - 1))
+}

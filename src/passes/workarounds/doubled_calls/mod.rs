@@ -1,0 +1,170 @@
+//! rustc does not know that threads must reach a barrier or a warp operation together. When a condition
+//! is tested both before and after one, its jump threading puts a copy in each arm. This joins the copies.
+//!
+//! ```llvm
+//! ; before
+//! then: store …; call void @barrier(); load …
+//! else: call void @barrier()
+//! ; after
+//! then: store …; br label %meet
+//! else: br label %meet
+//! meet: %from = phi i32 [ 0, %then ], [ 1, %else ]
+//!       call void @barrier()
+//!       switch i32 %from, label %rest_of_else [ i32 0, label %rest_of_then ]
+//! ```
+
+mod amdgpu;
+mod collectives;
+mod evidence;
+mod join;
+mod nvptx;
+mod regions;
+
+use crate::diagnostics::Result;
+use crate::ir::divergence::Divergence;
+use crate::ir::fault::Fault;
+use crate::llvm::{Attributed, Call, Function, Module, Position};
+use crate::passes::abi::signatures::is_from_clang;
+use crate::passes::{PassContext, ProgramState};
+use collectives::{Collectives, Group};
+use evidence::Verdict;
+use regions::{Region, Sites};
+
+/// Only recursion leads to more rounds of inlining.
+const DEEPEST_INLINING: u32 = 12;
+/// On a call that should have been inlined, so that it is not tried twice.
+const TRIED_INLINING: &str = "ptx-link.tried-inlining";
+/// On a function that has been refused.
+const REFUSED: &str = "ptx-link.has-doubled-calls";
+
+/// What was done about a region.
+enum Step {
+    Repaired,
+    /// Its calls are marked for inlining, after which it is looked at again.
+    Inlining,
+    Refused,
+}
+
+pub fn run(module: &mut Module, context: &PassContext, _: &mut ProgramState) -> Result<()> {
+    let producers = module.named_metadata("llvm.ident").into_iter().flatten().flatten();
+    if !producers.filter_map(|producer| producer.metadata_string()).any(|name| name.starts_with("rustc")) {
+        return Ok(());
+    }
+    // Joined barriers divide the code into stretches, within which warp operations are joined.
+    for group in [Group::Barriers, Group::WarpOperations] {
+        let mut depth = 0;
+        loop {
+            let steps = sweep(module, context, group, depth < DEEPEST_INLINING);
+            if steps.iter().any(|step| matches!(step, Step::Inlining)) {
+                context.run_llvm(module, "always-inline")?;
+                depth += 1;
+            } else if steps.is_empty() {
+                break;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Repairs what it can in each function. A joined call may make its callee's branches diverge, so the
+/// caller sweeps until nothing is done.
+fn sweep(module: &Module, context: &PassContext, group: Group, may_inline: bool) -> Vec<Step> {
+    let collectives = Collectives::of(module, context, group);
+    let mut steps = Vec::new();
+    let mut divergence = Divergence::default();
+    let is_suspect = |function: &Function| {
+        collectives.is_reached_from(*function) && !is_from_clang(*function) && !function.has(REFUSED)
+    };
+    for function in module.definitions().filter(is_suspect) {
+        while let Some(sites) = Sites::of(function, &collectives) {
+            let repairer = Repairer { module, collectives: &collectives, sites: &sites, may_inline };
+            let Some(step) = sites.faulty_regions(&mut divergence).find_map(|region| repairer.repair(region))
+            else {
+                break;
+            };
+            divergence = Divergence::default();
+            let is_repaired = matches!(step, Step::Repaired);
+            steps.push(step);
+            if !is_repaired {
+                break;
+            }
+        }
+    }
+    steps
+}
+
+struct Repairer<'a, 'm> {
+    module: &'m Module<'m>,
+    collectives: &'a Collectives<'a, 'm>,
+    sites: &'a Sites<'m>,
+    may_inline: bool,
+}
+
+impl<'m> Repairer<'_, 'm> {
+    /// `None` if the region is right as it is.
+    fn repair(&self, region: Region) -> Option<Step> {
+        let Self { module, sites, .. } = *self;
+        let verdict = evidence::weigh(sites, &region);
+        if verdict == Verdict::Harmless {
+            return None;
+        }
+        if verdict == Verdict::Copies
+            && let Some(phases) = sites.phases(&region)
+        {
+            join::in_phases(module, &phases);
+            return Some(Step::Repaired);
+        }
+        let calls: Vec<_> = sites.among(&region).map(|site| site.call).collect();
+        let wrappers: Vec<_> =
+            calls.iter().copied().filter(|&call| self.collectives.leaf(call).is_none()).collect();
+        if self.mark_for_inlining(&wrappers) {
+            return Some(Step::Inlining);
+        }
+        if verdict == Verdict::Unknown {
+            return Some(self.refuse(
+                calls[0],
+                Fault::new(
+                    "a warp operation is in two arms of a branch that threads may take differently, and may be one that rustc has doubled",
+                )
+                .help("compile with `debug = \"line-tables-only\"` (-Cdebuginfo=line-tables-only), so that ptx-link can tell"),
+            ));
+        }
+        let are_unalignable =
+            |sites: &[Call<'m>]| nvptx::unalign(module, &self.collectives.leaves_under(sites));
+        if self.collectives.has_unaligned_barriers() && are_unalignable(&calls) {
+            return Some(Step::Repaired);
+        }
+        if let Some(&wrapper) = wrappers.first() {
+            return Some(self.refuse(
+                wrapper,
+                Fault::new(
+                    "rustc has doubled a call that leads to a barrier or a warp operation, and the copies cannot be joined, since it recurses or goes through a pointer",
+                )
+                .help("do not test one condition both before and after the call, or pass it through `core::hint::black_box` the second time"),
+            ));
+        }
+        let region = sites.outside_of_loops(region);
+        join::in_loop(module, sites.cfg.blocks[region.top], &sites.among(&region).collect::<Vec<_>>());
+        Some(Step::Repaired)
+    }
+
+    /// Returns whether it marked any.
+    fn mark_for_inlining(&self, calls: &[Call<'m>]) -> bool {
+        let context = self.module.context();
+        let is_new = |call: &&Call| self.may_inline && !call.is_indirect() && !call.has(TRIED_INLINING);
+        let marked: Vec<_> = calls.iter().filter(is_new).collect();
+        for call in &marked {
+            call.remove_attribute(Position::Function, "noinline");
+            call.add_attribute(Position::Function, context.attribute("alwaysinline", 0));
+            call.add_attribute(Position::Function, context.string_attribute(TRIED_INLINING, ""));
+        }
+        !marked.is_empty()
+    }
+
+    fn refuse(&self, call: Call<'m>, fault: Fault) -> Step {
+        fault.plant(self.module, *call);
+        call.function()
+            .add_attribute(Position::Function, self.module.context().string_attribute(REFUSED, ""));
+        Step::Refused
+    }
+}
