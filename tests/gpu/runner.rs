@@ -1,7 +1,8 @@
 //! Runs a folder of PTX on an NVIDIA GPU. It needs only the driver; see `docs/testing.md`.
 //!
-//! Each line of the folder's `manifest` is `PTX KERNEL INPUT EXPECTED COMPARISON`. The kernel gets
-//! the input's records, one for each thread. With `--time`, each launch is also timed.
+//! Each line of the folder's `manifest` is `PTX KERNEL INPUT EXPECTED COMPARISON`, and may end with
+//! the shape of a block, `X Y Z`. The kernel gets the input's records, one for each thread. With
+//! `--time`, each launch of no stated shape is also timed.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::Path;
@@ -10,7 +11,7 @@ use std::ptr::null_mut;
 use std::time::Instant;
 
 const RECORD_BYTES: usize = 1024;
-const BLOCK_THREADS: usize = 64;
+const USUAL_BLOCK: [usize; 3] = [64, 1, 1];
 const LAUNCH_SHARED_BYTES: usize = 1024;
 const STACK_BYTES: usize = 16 << 10;
 const NO_GPU: u8 = 77;
@@ -53,14 +54,14 @@ impl Driver {
     }
 
     /// Each kernel gets a context of its own, so that one that traps does not fail the rest.
-    fn run(&self, ptx: &[u8], kernel: &str, input: &[u8], is_timed: bool) -> Result<(Vec<u8>, Option<f64>), String> {
+    fn run(&self, ptx: &[u8], kernel: &str, input: &[u8], block: [usize; 3], is_timed: bool) -> Result<(Vec<u8>, Option<f64>), String> {
         let (mut device, mut context): (c_int, *mut c_void) = (0, null_mut());
         cuda!(self, cuDeviceGet(&raw mut device, 0))?;
         cuda!(self, cuCtxCreate_v2(&raw mut context, 0, device))?;
         let launched = cuda!(self, cuCtxSetLimit(0, STACK_BYTES)).and_then(|()| {
-            let (output, _) = self.launch(ptx, kernel, input)?;
+            let (output, _) = self.launch(ptx, kernel, input, block)?;
             let many = input.repeat(TIMED_THREADS * RECORD_BYTES / input.len());
-            let times = (0..if is_timed { 7 } else { 0 }).map(|_| Ok(self.launch(ptx, kernel, &many)?.1));
+            let times = (0..if is_timed { 7 } else { 0 }).map(|_| Ok(self.launch(ptx, kernel, &many, block)?.1));
             Ok((output, times.collect::<Result<Vec<_>, String>>()?.into_iter().reduce(f64::min)))
         });
         let _ = cuda!(self, cuCtxDestroy_v2(context));
@@ -68,7 +69,7 @@ impl Driver {
     }
 
     /// Returns the records, and the launch's microseconds.
-    fn launch(&self, ptx: &[u8], kernel: &str, input: &[u8]) -> Result<(Vec<u8>, f64), String> {
+    fn launch(&self, ptx: &[u8], kernel: &str, input: &[u8], [x, y, z]: [usize; 3]) -> Result<(Vec<u8>, f64), String> {
         let (ptx, name) = (CString::new(ptx).unwrap(), CString::new(kernel).unwrap());
         let (mut module, mut function, mut memory): (*mut c_void, *mut c_void, u64) = (null_mut(), null_mut(), 0);
         let mut output = vec![0u8; input.len()];
@@ -80,9 +81,9 @@ impl Driver {
         cuda!(self, cuMemAlloc_v2(&raw mut memory, input.len()))?;
         cuda!(self, cuMemcpyHtoD_v2(memory, input.as_ptr(), input.len()))?;
         cuda!(self, cuCtxSynchronize())?;
-        let (parameters, blocks) = ([&raw const memory], input.len() / RECORD_BYTES / BLOCK_THREADS);
+        let (parameters, blocks) = ([&raw const memory], input.len() / RECORD_BYTES / (x * y * z));
         let start = Instant::now();
-        cuda!(self, cuLaunchKernel(function, blocks, 1, 1, BLOCK_THREADS, 1, 1, LAUNCH_SHARED_BYTES, 0, parameters.as_ptr(), 0))?;
+        cuda!(self, cuLaunchKernel(function, blocks, 1, 1, x, y, z, LAUNCH_SHARED_BYTES, 0, parameters.as_ptr(), 0))?;
         cuda!(self, cuCtxSynchronize())?;
         let microseconds = start.elapsed().as_secs_f64() * 1e6;
         cuda!(self, cuMemcpyDtoH_v2(output.as_mut_ptr(), memory, input.len()))?;
@@ -119,8 +120,10 @@ fn main() -> ExitCode {
     };
     let (mut passed, mut failed) = (0, 0);
     for line in String::from_utf8(read("manifest")).unwrap().lines() {
-        let [ptx, kernel, input, expected, comparison] = line.split(' ').collect::<Vec<_>>()[..] else { panic!("bad line: {line}") };
-        let verdict = driver.run(&read(ptx), kernel, &read(input), is_timed).and_then(|(output, time)| match first_difference(&output, &read(expected), comparison) {
+        let words: Vec<_> = line.split(' ').collect();
+        let [ptx, kernel, input, expected, comparison, ref shape @ ..] = words[..] else { panic!("bad line: {line}") };
+        let block = <[&str; 3]>::try_from(shape).map_or(USUAL_BLOCK, |lengths| lengths.map(|length| length.parse().unwrap()));
+        let verdict = driver.run(&read(ptx), kernel, &read(input), block, is_timed && shape.is_empty()).and_then(|(output, time)| match first_difference(&output, &read(expected), comparison) {
             Some(at) => Err(format!("record {} differs at byte {}", at / RECORD_BYTES, at % RECORD_BYTES)),
             None => Ok(time),
         });

@@ -4,7 +4,7 @@ use crate::compute::REPAIRED_IR;
 use crate::support::cpu::{self, RECORD_BYTES};
 use crate::support::gpu::{self, Folder, NO_GPU};
 use crate::support::rust::Rust;
-use crate::support::{NVPTX, Run, Sandbox, assert_has, output, repository, text, tool, zoo};
+use crate::support::{NVPTX, Run, Sandbox, assert_has, output, repository, text, zoo};
 
 /// Leaves the suite in `target/tmp/gpu-suite`, which runs by itself on any machine with a GPU.
 #[test]
@@ -35,6 +35,8 @@ fn gpu_suite() {
         folder.add(&ptx, kernel, &ones, &[start, &ones[start.len()..]].concat(), "exact");
     }
     add_cooperating_kernels(&mut folder, &records);
+    add_corners(&mut folder, &records);
+    crate::threads::add_programs(&mut folder);
     let reference = zoo::reference();
     std::fs::copy(crate::cargo::zoo_for_nvptx(), folder.path.join("zoo.ptx")).unwrap();
     for kernel in zoo::kernels() {
@@ -65,27 +67,18 @@ fn add_cooperating_kernels(folder: &mut Folder, records: &[u8]) {
     }
 }
 
-/// Each LLVM has faults of its own, and some show only on the newest GPUs.
-#[test]
-fn corners_of_the_back_end_compute_what_the_cpu_does() {
-    let (sandbox, records) = (Sandbox::new(), cpu::records(100));
-    let source = std::fs::read_to_string(repository("fixtures/run/corners.ll")).unwrap();
+/// The fixture `back-end-corners` runs these in the emulator, with each LLVM.
+fn add_corners(folder: &mut Folder, records: &[u8]) {
+    let sandbox = Sandbox::new();
+    let source = std::fs::read_to_string(repository("fixtures/cases/back-end-corners/corners.ll")).unwrap();
     cpu::retarget(&source.replace("spir_kernel ", ""), &sandbox.path("plain.so"));
-    sandbox.write("a.ll", source);
-    let mut references = std::collections::HashMap::new();
-    let others = [("rust-1.85", 90), ("rust-1.88", 90), ("rust-1.92", 100), ("llvm-23", 120)];
-    let others = others.into_iter().filter(|_| cfg!(not(feature = "static-llvm")));
-    for (llvm, newest) in others.map(|(llvm, newest)| (Some(tool(llvm)), newest)).chain([(None, 120)]) {
-        for options in ["-a sm_61 -O0", "-a sm_70 -O2", &format!("-a sm_{newest} -O2")] {
-            let mut linker = sandbox.linker(&format!("a.ll -o out {options}"));
-            linker.envs(llvm.iter().map(|llvm| ("PTX_LINK_LLVM", llvm))).succeeds();
-            let checked = output::check(&sandbox.path("out"));
-            for kernel in &checked.kernels {
-                let on_cpu = || cpu::run(&sandbox.path("plain.so"), kernel, &records);
-                let expected = references.entry(kernel.clone()).or_insert_with(on_cpu);
-                let actual = gpu::emulate_each(&checked.text, kernel, &records);
-                assert!(actual.as_ref() == Ok(expected), "{kernel} {options} {llvm:?}: {:?}", actual.err());
-            }
+    sandbox.write("corners.ll", source);
+    for (cpu, level) in [("sm_61", "-O0"), ("sm_75", "-O2")] {
+        let ptx = format!("corners{level}.ptx");
+        sandbox.linker(&format!("corners.ll -a {cpu} {level} -o")).arg(folder.path.join(&ptx)).succeeds();
+        for kernel in output::check(&folder.path.join(&ptx)).kernels {
+            let expected = cpu::run(&sandbox.path("plain.so"), &kernel, records);
+            folder.add(&ptx, &kernel, records, &expected, "exact");
         }
     }
 }

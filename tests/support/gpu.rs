@@ -26,12 +26,21 @@ impl Folder {
 
     /// `comparison` is `exact`, `none`, or `f32` or `f64` to allow a few units in the last place.
     pub fn add(&mut self, ptx: &str, kernel: &str, input: &[u8], expected: &[u8], comparison: &str) {
-        let [input, expected] = [input, expected].map(|bytes| {
+        self.add_line(ptx, kernel, [input, expected], comparison);
+    }
+
+    /// For a kernel that needs blocks of this shape, and just as many as there are records for.
+    pub fn add_with_block(&mut self, ptx: &str, kernel: &str, records: [&[u8]; 2], [x, y, z]: [u32; 3]) {
+        self.add_line(ptx, kernel, records, &format!("exact {x} {y} {z}"));
+    }
+
+    fn add_line(&mut self, ptx: &str, kernel: &str, records: [&[u8]; 2], rest: &str) {
+        let [input, expected] = records.map(|bytes| {
             let name = format!("{:016x}.records", xxhash_rust::xxh3::xxh3_64(bytes));
             std::fs::write(self.path.join(&name), bytes).unwrap();
             name
         });
-        writeln!(self.manifest, "{ptx} {kernel} {input} {expected} {comparison}").unwrap();
+        writeln!(self.manifest, "{ptx} {kernel} {input} {expected} {rest}").unwrap();
     }
 
     /// Adds the runner, and returns the command that starts it.

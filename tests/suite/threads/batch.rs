@@ -2,20 +2,22 @@
 
 use super::model::{Expectation, expectation};
 use super::program::{CRATES, KERNEL_CRATE, Program};
-use super::source::{self, Features};
+use super::source;
 use crate::support::cpu::RECORD_BYTES;
 use crate::support::gpu::INIT_KERNEL;
 use crate::support::rust::Rust;
-use crate::support::{AMDGPU, NVPTX, Run, amdgpu, build_directory, output, repository, text};
-use emulator::{Argument, Device, Launch, ptx};
+use crate::support::{NVPTX, Run, build_directory, output, repository, text};
+use emulator::{Argument, Device, Launch};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use tempfile::TempDir;
 
 /// This many seeds in a row have the same settings.
 pub const BATCH_SIZE: u64 = 20;
 const SCHEDULES: u64 = 4;
+/// ptx-link asks for this where it cannot tell whether rustc has doubled a wave operation.
+pub const LINE_TABLES: &str = "-Cdebuginfo=line-tables-only";
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
@@ -25,6 +27,7 @@ pub struct Settings {
     pub codegen_units: u32,
     /// The linker's own level, where it is not rustc's.
     pub link_level: Option<&'static str>,
+    pub has_line_tables: bool,
 }
 
 impl Settings {
@@ -44,14 +47,7 @@ impl Settings {
             opt_level,
             codegen_units: [16, 1][batch % 2],
             link_level: [None, None, None, Some("-O0"), None, Some("-O3"), Some("-O1")][batch % 7],
-        }
-    }
-
-    fn features(self) -> Features {
-        // For AMDGPU, rustc 1.95 gives `llvm.used` elements of the wrong type, until its optimiser runs.
-        Features {
-            has_assembly: self.triple == NVPTX,
-            has_used: self.triple == NVPTX || self.opt_level != "0",
+            has_line_tables: batch % 11 == 4,
         }
     }
 }
@@ -70,11 +66,12 @@ impl Batch {
     }
 
     /// Writes the crates, and compiles all but the last.
-    pub fn new(programs: Vec<Program>, settings: Settings) -> Self {
+    pub fn new(seeds: Range<u64>, settings: Settings) -> Self {
+        let programs = seeds.map(Program::generate).collect();
         let directory = tempfile::tempdir_in(build_directory("threads")).unwrap();
         let batch = Self { programs, settings, directory };
         std::fs::copy(repository("fixtures/threads/gpu.rs"), batch.source("gpu")).unwrap();
-        for (name, text) in CRATES.iter().zip(source::crates(&batch.programs, settings.features())) {
+        for (name, text) in CRATES.iter().zip(source::crates(&batch.programs, settings.triple == NVPTX)) {
             std::fs::write(batch.source(name), text).unwrap();
         }
         for name in ["gpu"].iter().chain(&CRATES[..KERNEL_CRATE]) {
@@ -91,6 +88,7 @@ impl Batch {
     fn configure(&self, mut rustc: Command, name: &str) -> Command {
         let Settings { opt_level, codegen_units, .. } = self.settings;
         rustc.arg(format!("-Copt-level={opt_level}")).arg(format!("-Ccodegen-units={codegen_units}"));
+        rustc.args(self.settings.has_line_tables.then_some(LINE_TABLES));
         rustc.arg("-L").arg(self.directory.path());
         for dependency in ["gpu"].iter().chain(&CRATES).take_while(|&&dependency| dependency != name) {
             rustc.args(["--extern", dependency]);
@@ -115,23 +113,12 @@ impl Batch {
             Ok(path) => path,
             Err(message) => return vec![message],
         };
-        let mut device = self.load(&path);
+        assert_eq!(output::check(&path).kernels.len(), self.programs.len() + 1);
+        let mut device = output::emulate(&path);
         if let Err(why) = device.launch(INIT_KERNEL, &Launch::linear(1, 1), &mut []) {
             return vec![why];
         }
-        let failures: Vec<_> =
-            self.programs.iter().filter_map(|program| run(program, &mut *device).err()).collect();
-        if failures.is_empty() {
-            assert_eq!(output::check(&path).kernels.len(), self.programs.len() + 1);
-        }
-        failures
-    }
-
-    fn load(&self, path: &Path) -> Box<dyn Device> {
-        if self.settings.triple == AMDGPU {
-            return Box::new(amdgpu::load(path));
-        }
-        Box::new(ptx::Module::load(&std::fs::read_to_string(path).unwrap()))
+        self.programs.iter().filter_map(|program| run(program, &mut *device).err()).collect()
     }
 
     /// Leaves the crates in place, and says where they are and how they were built.

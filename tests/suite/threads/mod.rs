@@ -6,23 +6,31 @@ mod program;
 mod ptx_emulator;
 mod source;
 
-use crate::support::{AMDGPU, NVPTX};
-use batch::{Batch, Settings};
-use program::Program;
+use crate::support::gpu::Folder;
+use crate::support::{AMDGPU, NVPTX, assert_has, output};
+use batch::{BATCH_SIZE, Batch, LINE_TABLES, Settings};
+use model::{Expectation, expectation};
 
 /// `PTX_LINK_THREAD_PROGRAMS=FIRST..END` chooses the seeds.
 fn programs_match_the_model(triple: &'static str) {
     let seeds = std::env::var("PTX_LINK_THREAD_PROGRAMS").unwrap_or("0..120".into());
     let (first, end) = seeds.split_once("..").unwrap();
-    let mut report = String::new();
+    let (mut report, mut batches, mut rebuilt) = (String::new(), 0, 0);
     for seeds in Batch::ranges(first.parse().unwrap()..end.parse().unwrap()) {
         let settings = Settings::of_seed(seeds.start, triple);
-        let batch = Batch::new(seeds.map(Program::generate).collect(), settings);
-        let failures = batch.failures(&[]);
+        let mut batch = Batch::new(seeds.clone(), settings);
+        let mut failures = batch.failures(&[]);
+        if triple == AMDGPU && failures.iter().any(|message| message.contains(LINE_TABLES)) {
+            batch = Batch::new(seeds, Settings { has_line_tables: true, ..settings });
+            failures = batch.failures(&[]);
+            rebuilt += 1;
+        }
+        batches += 1;
         if !failures.is_empty() {
             report += &format!("In {}:\n{}\n", batch.keep(), failures.join("\n"));
         }
     }
+    println!("{triple}: {rebuilt} of {batches} batches were refused until they had line tables");
     assert!(report.is_empty(), "{report}");
 }
 
@@ -34,4 +42,36 @@ fn programs_match_the_model_on_nvptx() {
 #[test]
 fn programs_match_the_model_on_amdgpu() {
     programs_match_the_model(AMDGPU);
+}
+
+fn optimized_batch(triple: &'static str, cpu: &'static str, number: u64) -> Batch {
+    let settings =
+        Settings { triple, cpu, opt_level: "3", codegen_units: 16, link_level: None, has_line_tables: false };
+    Batch::new(number * BATCH_SIZE..(number + 1) * BATCH_SIZE, settings)
+}
+
+#[test]
+fn the_programs_find_known_faults() {
+    let failures_without = |batch: &Batch, pass| batch.failures(&["--skip-pass", pass]).join("\n");
+    let batch = optimized_batch(NVPTX, "sm_61", 0);
+    assert_has(
+        &failures_without(&batch, "join-doubled-calls"),
+        &["diverge at an aligned barrier", "diverge at a warp operation"],
+    );
+    assert_has(&failures_without(&batch, "move-statics-to-global"), &["is wrong"]);
+    let batch = optimized_batch(AMDGPU, "gfx90a", 0);
+    assert_has(&failures_without(&batch, "join-doubled-calls"), &["different barriers", "is wrong"]);
+}
+
+/// Adds a batch for a GPU on which warps run in lockstep, and one for a GPU on which they need not.
+pub fn add_programs(folder: &mut Folder) {
+    for (number, cpu) in [(0, "sm_61"), (1, "sm_75")] {
+        let (batch, ptx) = (optimized_batch(NVPTX, cpu, number), format!("threads-{cpu}.ptx"));
+        let linked = batch.link(&[]).unwrap();
+        std::fs::write(folder.path.join(&ptx), output::check(&linked).text).unwrap();
+        for program in &batch.programs {
+            let Expectation { input, output } = expectation(program);
+            folder.add_with_block(&ptx, &program.name(), [&input, &output], program.block);
+        }
+    }
 }

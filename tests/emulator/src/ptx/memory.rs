@@ -14,6 +14,8 @@ pub enum Space {
     Constant,
     Local,
     Parameter,
+    /// A device function's parameters. Their addresses are valid in local memory too.
+    CallParameter,
 }
 
 impl Space {
@@ -26,6 +28,10 @@ impl Space {
             "param" | "param::entry" | "param::func" => Self::Parameter,
             _ => return None,
         })
+    }
+
+    fn lies_in(self, space: Self) -> bool {
+        self == space || (self == Self::CallParameter && matches!(space, Self::Parameter | Self::Local))
     }
 
     /// Turns a generic address into one in this space, and back.
@@ -77,6 +83,10 @@ impl Memory {
         self.objects[object_number(address)].bytes.fill(byte);
     }
 
+    pub fn is_in(&self, space: Space, address: u64) -> bool {
+        self.space_of(address).is_some_and(|home| home.lies_in(space))
+    }
+
     pub fn space_of(&self, address: u64) -> Option<Space> {
         Some(self.objects.get(object_number(address))?.space)
     }
@@ -91,7 +101,7 @@ impl Memory {
     /// Checks an address in `space`, or a generic one, and returns it as a generic one.
     fn resolve(&self, space: Option<Space>, address: u64, length: usize) -> Result<u64, String> {
         let generic = space.map_or(address, |space| space.convert(address));
-        if space.is_some() && space != self.space_of(generic) {
+        if space.is_some_and(|space| !self.is_in(space, generic)) {
             return Err(format!("{address:#x} is not an address in that space"));
         }
         if !address.is_multiple_of(length as u64) {

@@ -24,7 +24,7 @@ impl<'p> Frame<'p> {
         frame.registers[preset::ZERO] = 0;
         frame.registers[preset::LOCALS] = frame.allocate(Space::Local, function.locals, memory);
         frame.registers[preset::PARAMETERS] =
-            frame.allocate(Space::Parameter, function.call_parameters, memory);
+            frame.allocate(Space::CallParameter, function.call_parameters, memory);
         frame
     }
 
@@ -226,7 +226,7 @@ impl<'p> Thread<'p> {
                 }
                 frame.set(results, &old);
             }
-            Action::IsIn(space) => frame.set(results, &[(memory.space_of(values[0]) == Some(*space)).into()]),
+            Action::IsIn(space) => frame.set(results, &[memory.is_in(*space, values[0]).into()]),
             Action::Alloca => {
                 let layout =
                     Layout { bytes: values[0] as u32 as usize, alignment: values[1].max(8) as usize };
