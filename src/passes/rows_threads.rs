@@ -6,6 +6,8 @@ mod atomic_fadd;
 mod atomic_scope;
 #[path = "workarounds/doubled_calls/mod.rs"]
 mod doubled_calls;
+#[path = "workarounds/ordered_callees.rs"]
+mod ordered_callees;
 #[path = "workarounds/nvptx/static_spaces.rs"]
 mod static_spaces;
 
@@ -17,6 +19,7 @@ use super::pass::Stage::{Program, Unit};
 pub const ROWS: &[(&str, Pass)] = &[
     ("lower-constructors", Workaround.pass("move-statics-to-global", Program(static_spaces::run)).nvptx()),
     ("mark-convergent", Workaround.pass("join-doubled-calls", Program(doubled_calls::run)).upstream("rust#137086")),
+    ("optimize-nvptx", Workaround.pass("hide-ordered-callees", Unit(ordered_callees::run)).optimized()),
     ("guard-stack-atomics", Workaround.pass("keep-denormals-in-atomic-fadd", Unit(atomic_fadd::run)).nvptx().until_llvm(22)),
     ("raise-ptx-version", Workaround.pass("scope-atomics", Unit(atomic_scope::run)).nvptx().until_llvm(22).upstream("llvm#195969")),
 ];

@@ -12,7 +12,9 @@ use core::mem::MaybeUninit;
 
 const BLOCK_THREADS: usize = 256;
 
-/// Each block has its own.
+/// Each block has its own. `used` keeps rustc from making it a local variable of each thread, which it
+/// does only for NVPTX.
+#[cfg_attr(target_arch = "nvptx64", used)]
 #[unsafe(link_section = ".shared")]
 static mut TILE: MaybeUninit<[f32; BLOCK_THREADS]> = MaybeUninit::uninit();
 

@@ -2,7 +2,7 @@
 
 use super::model::{Expectation, expectation};
 use super::program::{CRATES, KERNEL_CRATE, Program};
-use super::source;
+use super::source::{self, Features};
 use crate::support::cpu::RECORD_BYTES;
 use crate::support::gpu::INIT_KERNEL;
 use crate::support::rust::Rust;
@@ -50,6 +50,12 @@ impl Settings {
             has_line_tables: batch % 11 == 4,
         }
     }
+
+    fn features(self) -> Features {
+        // For AMDGPU at `opt-level = 0`, rustc 1.95 cannot link its own modules if they have `#[used]`.
+        let is_nvptx = self.triple == NVPTX;
+        Features { has_assembly: is_nvptx, has_constructors: is_nvptx || self.opt_level != "0" }
+    }
 }
 
 pub struct Batch {
@@ -71,7 +77,7 @@ impl Batch {
         let directory = tempfile::tempdir_in(build_directory("threads")).unwrap();
         let batch = Self { programs, settings, directory };
         std::fs::copy(repository("fixtures/threads/gpu.rs"), batch.source("gpu")).unwrap();
-        for (name, text) in CRATES.iter().zip(source::crates(&batch.programs, settings.triple == NVPTX)) {
+        for (name, text) in CRATES.iter().zip(source::crates(&batch.programs, settings.features())) {
             std::fs::write(batch.source(name), text).unwrap();
         }
         for name in ["gpu"].iter().chain(&CRATES[..KERNEL_CRATE]) {

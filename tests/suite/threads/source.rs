@@ -14,11 +14,21 @@ use gpu::{Thread, mix};
 unsafe extern \"C\" { static mut __dynamic_shared: [u64; 0]; }
 ";
 
-/// The text of each of `CRATES`. `has_assembly` says whether rustc has `asm!` for the target.
-pub fn crates(programs: &[Program], has_assembly: bool) -> [String; 3] {
+/// Keeps rustc's optimiser from making a static a local of each thread, which it does only for NVPTX.
+const USED: &str = "#[cfg_attr(target_arch = \"nvptx64\", used)]\n";
+
+/// What rustc can compile for the target.
+#[derive(Clone, Copy)]
+pub struct Features {
+    pub has_assembly: bool,
+    pub has_constructors: bool,
+}
+
+/// The text of each of `CRATES`.
+pub fn crates(programs: &[Program], features: Features) -> [String; 3] {
     let mut crates = CRATES.map(|name| format!("{HEADER}extern crate self as {name};\n"));
     for program in programs {
-        let mut writer = Writer { program, has_assembly, crates: &mut crates, items: 0 };
+        let mut writer = Writer { program, features, crates: &mut crates, items: 0 };
         let (name, block, body) = (program.name(), program.block, writer.body(&program.body));
         let kernel = format!(
             "#[unsafe(no_mangle)]\npub unsafe extern \"gpu-kernel\" fn {name}(records: *mut u32) {{
@@ -31,7 +41,7 @@ let me = Thread::new(records, {block:?});\nlet mut v = *me.record;\n{body}*me.re
 
 struct Writer<'a> {
     program: &'a Program,
-    has_assembly: bool,
+    features: Features,
     crates: &'a mut [String; 3],
     items: u32,
 }
@@ -94,6 +104,9 @@ impl Writer<'_> {
             Statement::AddToTotal => {
                 format!("AtomicU32::from_ptr(me.first_record.add({TOTAL})).fetch_add(v, Relaxed);")
             }
+            Statement::ReadConstructed { value, .. } if !self.features.has_constructors => {
+                format!("v = mix(v, {value});")
+            }
             Statement::ReadConstructed { home, value } => {
                 let module = self.item(*home, "pub static mut VALUE: u32 = 1;");
                 let constructor = format!(
@@ -127,7 +140,7 @@ impl Writer<'_> {
         count: u32,
     ) -> String {
         match storage {
-            Storage::Assembly { is_sized } if self.has_assembly => {
+            Storage::Assembly { is_sized } if self.features.has_assembly => {
                 let (name, bytes) = (self.next_name(), count * bits / 8);
                 let (linkage, length) =
                     if is_sized { ("", bytes.to_string()) } else { (".extern", String::new()) };
@@ -146,14 +159,14 @@ let address;\ncore::arch::asm!(\"cvta.shared.u64 {{}}, {name};\", out(reg64) add
             Storage::LaunchSized | Storage::Assembly { .. } => "(&raw mut __dynamic_shared).cast()".into(),
             Storage::Shared => {
                 let declaration = format!(
-                    "#[used]\n#[unsafe(link_section = \".shared\")]
+                    "{USED}#[unsafe(link_section = \".shared\")]
 pub static mut MEMORY: MaybeUninit<[u{bits}; {count}]> = MaybeUninit::uninit();"
                 );
                 format!("(&raw mut {}::MEMORY).cast()", self.item(home, &declaration))
             }
             Storage::Global => {
-                // rustc may make a static a local of each thread, unless it is `used` or other crates can reach it.
-                let attribute = if home == KERNEL_CRATE { "#[used]\n" } else { "" };
+                // Other crates can reach a dependency's static, so rustc leaves that alone.
+                let attribute = if home == KERNEL_CRATE { USED } else { "" };
                 let (atomic, length) = (format!("AtomicU{bits}"), count * self.program.blocks);
                 let declaration = format!(
                     "{attribute}pub static MEMORY: [{atomic}; {length}] = [const {{ {atomic}::new(0) }}; {length}];"

@@ -27,6 +27,9 @@ pub fn classify(call: Call<'_>) -> Option<Leaf> {
     }
     let name = name.strip_prefix("llvm.amdgcn.")?;
     let (class, _) = CLASSES.iter().find(|(_, starts)| starts.iter().any(|start| name.starts_with(start)))?;
-    let is_mask = name.starts_with("ballot.") && call.operand(0).as_integer() == Some(1);
-    Some(Leaf::new(if is_mask { Class::ActiveMask } else { *class }, name, call, 0..0))
+    Some(Leaf::new(if is_active_mask(call) { Class::ActiveMask } else { *class }, name, call, 0..0))
+}
+
+pub fn is_active_mask(call: Call<'_>) -> bool {
+    call.calls_intrinsic(&["amdgcn.ballot."]) && call.operand(0).as_integer() == Some(1)
 }

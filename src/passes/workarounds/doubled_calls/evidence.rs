@@ -28,26 +28,21 @@ pub fn weigh(sites: &Sites<'_>, region: &Region) -> Verdict {
     {
         return Verdict::Copies;
     }
-    let [left, right] =
-        [0, 1].map(|arm| region.arms[arm].iter().map(|&site| &sites.all[site]).collect::<Vec<_>>());
     let has = |site: &Site, class| site.leaves.iter().any(|leaf| leaf.class == class);
-    let asks_for_mask = |arm: &[&Site]| arm.iter().any(|site| has(site, Class::ActiveMask));
+    let asks_for_mask = |arm: &Vec<usize>| arm.iter().any(|&site| has(&sites.all[site], Class::ActiveMask));
     // Code that asks which lanes are active is written for any, and rustc copies only when it optimises.
-    if (asks_for_mask(&left) && asks_for_mask(&right)) || has_promotable_alloca(left[0].call.function()) {
+    if region.arms.iter().all(asks_for_mask) || has_promotable_alloca(sites.all[0].call.function()) {
         return Verdict::Harmless;
     }
-    let are_copies = |(one, other): (&&Site, &&Site)| {
-        let depends_on_lanes =
-            has(one, Class::ActiveLanes) || has(one, Class::ActiveMask) || has(other, Class::ActiveLanes);
+    let are_copies = |[one, other]: [&Site; 2]| {
+        let depends_on_lanes = has(one, Class::ActiveLanes) || has(one, Class::ActiveMask);
         let mut operands = one.call.arguments().zip(other.call.arguments());
-        one.can_share_call_with(other)
-            && (!depends_on_lanes
-                || operands.all(|(a, b)| is_branch_condition(a, b) || are_alike(a, b, DEEPEST_EXPRESSION)))
+        !depends_on_lanes
+            || operands.all(|(a, b)| is_branch_condition(a, b) || are_alike(a, b, DEEPEST_EXPRESSION))
     };
-    if left.len() == right.len() && left.iter().zip(&right).all(are_copies) {
-        Verdict::Copies
-    } else {
-        Verdict::Unknown
+    match sites.pairs(region) {
+        Some(pairs) if pairs.iter().copied().all(are_copies) => Verdict::Copies,
+        _ => Verdict::Unknown,
     }
 }
 

@@ -16,6 +16,7 @@
 mod amdgpu;
 mod collectives;
 mod evidence;
+mod folded_ballots;
 mod join;
 mod nvptx;
 mod regions;
@@ -50,6 +51,7 @@ pub fn run(module: &mut Module, context: &PassContext, _: &mut ProgramState) -> 
     if !producers.filter_map(|producer| producer.metadata_string()).any(|name| name.starts_with("rustc")) {
         return Ok(());
     }
+    folded_ballots::refuse(module);
     // Joined barriers divide the code into stretches, within which warp operations are joined.
     for group in [Group::Barriers, Group::WarpOperations] {
         let mut depth = 0;
@@ -108,15 +110,17 @@ impl<'m> Repairer<'_, 'm> {
         if verdict == Verdict::Harmless {
             return None;
         }
+        let calls: Vec<_> = sites.among(&region).map(|site| site.call).collect();
+        let wrappers: Vec<_> =
+            calls.iter().copied().filter(|&call| self.collectives.leaf(call).is_none()).collect();
+        // If the arms differ, two calls of one function need not do the same.
         if verdict == Verdict::Copies
+            && (wrappers.is_empty() || sites.pairs(&region).is_some())
             && let Some(phases) = sites.phases(&region)
         {
             join::in_phases(module, &phases);
             return Some(Step::Repaired);
         }
-        let calls: Vec<_> = sites.among(&region).map(|site| site.call).collect();
-        let wrappers: Vec<_> =
-            calls.iter().copied().filter(|&call| self.collectives.leaf(call).is_none()).collect();
         if self.mark_for_inlining(&wrappers) {
             return Some(Step::Inlining);
         }

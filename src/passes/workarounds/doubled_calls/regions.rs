@@ -40,7 +40,7 @@ impl Site<'_> {
 /// Sites are known by their index.
 pub struct Region {
     /// The sites in each arm of the branch that showed the fault.
-    pub arms: Vec<Vec<usize>>,
+    pub arms: [Vec<usize>; 2],
     /// The block whose terminator the region starts with. It dominates the sites.
     pub top: usize,
     sites: BTreeSet<usize>,
@@ -117,6 +117,15 @@ impl<'m> Sites<'m> {
         region.sites.iter().map(|&site| &self.all[site])
     }
 
+    /// The sites of the two arms side by side, if the arms make the same calls in the same order.
+    pub fn pairs(&self, Region { arms: [left, right], .. }: &Region) -> Option<Vec<[&Site<'m>; 2]>> {
+        let pairs: Vec<_> =
+            left.iter().zip(right).map(|(&one, &other)| [&self.all[one], &self.all[other]]).collect();
+        let are_alike =
+            left.len() == right.len() && pairs.iter().all(|[one, other]| one.can_share_call_with(other));
+        are_alike.then_some(pairs)
+    }
+
     /// Inner ones come first.
     pub fn faulty_regions(&self, divergence: &mut Divergence<'m>) -> impl Iterator<Item = Region> {
         (0..self.cfg.blocks.len()).rev().filter_map(move |branch| {
@@ -149,7 +158,7 @@ impl<'m> Sites<'m> {
         for (index, &one) in successors.iter().enumerate() {
             for &other in &successors[..index] {
                 let (left, right) = (only_in(one, other), only_in(other, one));
-                let arms = vec![with_copies(&left, &right), with_copies(&right, &left)];
+                let arms = [with_copies(&left, &right), with_copies(&right, &left)];
                 if !arms[0].is_empty() {
                     let sites: BTreeSet<_> = arms.concat().into_iter().collect();
                     let blocks = sites.iter().map(|&site| self.all[site].block);
