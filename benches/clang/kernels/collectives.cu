@@ -62,7 +62,7 @@ KERNEL(sum_last_block) {
   if (threadIdx.x == 0) {
     y[blockIdx.x] = total;
     __threadfence();
-    is_last = atomicInc(&blocks_done, gridDim.x - 1) == gridDim.x - 1;
+    is_last = atomicAdd(&blocks_done, 1) % gridDim.x == gridDim.x - 1;
   }
   __syncthreads();
   if (!is_last) return;
