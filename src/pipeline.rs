@@ -63,6 +63,7 @@ pub fn link(session: &Session, inputs: &Inputs, cache: Option<&Cache>) -> Result
         context.take_warnings().into_iter().chain(units.iter().flat_map(|unit| unit.warnings.clone()));
     let mut product =
         Product { outputs, warnings: warnings.map(Diagnostic::new).collect(), ..Product::default() };
+    product.warnings.extend(target.doubts(&objects));
     if session.inspects_output() {
         timeline.phase("measure", || measure(session, &mut product, &units, &causes, &explainer))?;
     }

@@ -89,6 +89,12 @@ pub struct CodeOptions {
     /// Write this PTX ISA version [default: the lowest that works, from 7.0]
     #[arg(long, value_name = "X.Y")]
     pub ptx_version: Option<PtxVersion>,
+    /// Write this AMDGPU code object version [default: the inputs', or 6]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(4..=6))]
+    pub code_object_version: Option<u8>,
+    /// Each thread's stack, for an AMDGPU kernel that can recurse [default: 16 KiB more than is known]
+    #[arg(long, value_name = "BYTES")]
+    pub stack_size: Option<u32>,
     /// Optimisation level
     #[arg(short = 'O', value_name = "LEVEL", default_value = "2")]
     pub level: OptLevel,

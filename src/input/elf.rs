@@ -1,11 +1,11 @@
 //! Reads AMDGPU ELF objects: their symbols, and the metadata of their kernels.
 
 use goblin::elf::header::{EM_AMDGPU, ET_REL, machine_to_str};
-use goblin::elf::section_header::{SHN_ABS, SHN_UNDEF, SHT_NOBITS, SHT_SYMTAB};
+use goblin::elf::section_header::{SHN_UNDEF, SHT_NOBITS};
 use goblin::elf::{Elf, sym};
 use rmpv::Value;
 
-const METADATA_NOTE: u32 = 32;
+pub const METADATA_NOTE: u32 = 32;
 const HSA_ABI: u8 = 64;
 
 pub fn machine_name(bytes: &[u8]) -> Option<&'static str> {
@@ -19,29 +19,18 @@ pub fn amdgpu_triple(bytes: &[u8]) -> Option<&'static str> {
     Some(if header.e_ident[7] == HSA_ABI { "amdgcn-amd-amdhsa" } else { "amdgcn-amd-unknown" })
 }
 
-/// Blanks the unused private symbols that only name a number. LLVM leaves eight for each kernel, which
-/// repeat its metadata.
-pub fn without_named_numbers(object: &[u8]) -> Vec<u8> {
-    let mut bytes = object.to_vec();
-    let Ok(elf) = Elf::parse(object) else { return bytes };
-    let table = elf.section_headers.iter().find(|section| section.sh_type == SHT_SYMTAB);
-    let table = table.and_then(|table| bytes.get_mut(table.file_range()?)).unwrap_or_default();
-    let relocations = elf.shdr_relocs.iter().flat_map(|(_, section)| section.iter());
-    let used: rustc_hash::FxHashSet<_> = relocations.map(|relocation| relocation.r_sym).collect();
-    for (index, (entry, symbol)) in table.chunks_exact_mut(sym::sym64::SIZEOF_SYM).zip(&elf.syms).enumerate()
-    {
-        if symbol.st_shndx == SHN_ABS as usize && symbol.st_info == 0 && !used.contains(&index) {
-            entry.fill(0);
-        }
-    }
-    bytes
-}
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Binding {
     Local,
     Strong,
     Weak,
+}
+
+/// A place in a relocatable object.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Location {
+    pub section: usize,
+    pub offset: u64,
 }
 
 pub struct Symbol<'a> {
@@ -50,56 +39,66 @@ pub struct Symbol<'a> {
     pub is_defined: bool,
     pub is_hidden: bool,
     pub is_variable: bool,
+    pub is_function: bool,
+    pub location: Location,
     pub size: u64,
-    /// A function's instructions, in a relocatable object.
-    pub code: &'a [u8],
 }
 
 /// One kernel's record in the metadata.
-pub struct KernelMetadata(Value);
+#[derive(Clone)]
+pub struct KernelMetadata(pub Value);
 
 impl KernelMetadata {
     pub fn name(&self) -> &str {
         self.0[".name"].as_str().unwrap_or_default()
     }
 
+    /// The name of its descriptor.
+    pub fn symbol(&self) -> &str {
+        self.0[".symbol"].as_str().unwrap_or_default()
+    }
+
     pub fn number(&self, key: &str) -> u64 {
         self.0[key].as_u64().unwrap_or(0)
     }
 
-    pub fn uses_dynamic_stack(&self) -> bool {
-        self.0[".uses_dynamic_stack"].as_bool().unwrap_or(false)
+    /// Version 4 of the format does not say.
+    pub fn uses_dynamic_stack(&self) -> Option<bool> {
+        self.0[".uses_dynamic_stack"].as_bool()
+    }
+
+    pub fn has_argument(&self, value_kind: &str) -> bool {
+        let mut arguments = self.0[".args"].as_array().into_iter().flatten();
+        arguments.any(|argument| argument[".value_kind"].as_str() == Some(value_kind))
     }
 }
 
 pub struct ElfObject<'a> {
-    pub is_relocatable: bool,
+    pub bytes: &'a [u8],
+    pub elf: Elf<'a>,
+    /// In the order of the symbol table, so that a relocation's index finds one.
     pub symbols: Vec<Symbol<'a>>,
-    pub dynamic_symbols: Vec<&'a str>,
-    pub sections: Vec<&'a str>,
+    /// The content of each metadata note, without its kernels.
+    pub notes: Vec<Value>,
     pub kernels: Vec<KernelMetadata>,
-    /// Such as `gfx90a:xnack+`.
-    pub cpu: Option<String>,
-    pub code_object_version: u64,
 }
 
 impl<'a> ElfObject<'a> {
     pub fn read(bytes: &'a [u8]) -> Result<Self, String> {
         let elf = Elf::parse(bytes).map_err(|error| error.to_string())?;
-        let stored = elf.section_headers.iter().filter(|section| section.sh_type != SHT_NOBITS);
-        if elf.section_headers.is_empty()
-            || stored.clone().any(|section| section.check_size(bytes.len()).is_err())
-        {
+        let mut stored = elf.section_headers.iter().filter(|section| section.sh_type != SHT_NOBITS);
+        if elf.section_headers.is_empty() || stored.any(|section| section.check_size(bytes.len()).is_err()) {
             return Err("its sections are truncated".into());
         }
-        let code_of = |symbol: &sym::Sym| {
-            let section = elf.section_headers.get(symbol.st_shndx).filter(|_| symbol.is_function())?;
-            bytes.get(section.file_range()?)?.get(symbol.st_value as usize..)?.get(..symbol.st_size as usize)
-        };
-        let symbols = elf.syms.iter().filter_map(|symbol| {
-            Some(Symbol {
-                name: elf.strtab.get_at(symbol.st_name).filter(|name| !name.is_empty())?,
+        if !elf.is_64 || !elf.little_endian {
+            return Err("it is not a 64-bit little-endian object".into());
+        }
+        let symbols = elf.syms.iter().map(|symbol| {
+            let name = elf.strtab.get_at(symbol.st_name).unwrap_or_default();
+            Symbol {
+                name,
                 binding: match symbol.st_bind() {
+                    _ if name.is_empty() => Binding::Local,
                     sym::STB_LOCAL => Binding::Local,
                     sym::STB_WEAK => Binding::Weak,
                     _ => Binding::Strong,
@@ -107,41 +106,62 @@ impl<'a> ElfObject<'a> {
                 is_defined: symbol.st_shndx != SHN_UNDEF as usize,
                 is_hidden: symbol.st_visibility() == sym::STV_HIDDEN,
                 is_variable: symbol.st_type() == sym::STT_OBJECT,
+                is_function: symbol.is_function(),
+                location: Location { section: symbol.st_shndx, offset: symbol.st_value },
                 size: symbol.st_size,
-                code: code_of(&symbol).unwrap_or_default(),
-            })
-        });
-        let mut object = Self {
-            is_relocatable: elf.header.e_type == ET_REL,
-            symbols: symbols.collect(),
-            dynamic_symbols: elf
-                .dynsyms
-                .iter()
-                .filter_map(|symbol| elf.dynstrtab.get_at(symbol.st_name))
-                .collect(),
-            sections: elf
-                .section_headers
-                .iter()
-                .filter_map(|section| elf.shdr_strtab.get_at(section.sh_name))
-                .collect(),
-            kernels: Vec::new(),
-            cpu: None,
-            code_object_version: (u64::from(elf.header.e_ident[8]) + 2) * 100,
-        };
-        for note in elf.iter_note_sections(bytes, None).into_iter().flatten() {
-            let note = note.map_err(|error| error.to_string())?;
-            if note.n_type == METADATA_NOTE {
-                let mut bytes = note.desc;
-                let metadata = rmpv::decode::read_value(&mut bytes)
-                    .map_err(|error| format!("its metadata is malformed: {error}"))?;
-                let target = metadata["amdhsa.target"].as_str().and_then(|target| target.split_once("--"));
-                object.cpu = target.map(|(_, cpu)| cpu.to_owned());
-                object.kernels.extend(
-                    metadata["amdhsa.kernels"].as_array().into_iter().flatten().cloned().map(KernelMetadata),
-                );
             }
+        });
+        let (mut notes, mut kernels) = (Vec::new(), Vec::new());
+        for note in elf.iter_note_sections(bytes, None).into_iter().flatten() {
+            let mut note = note.map_err(|error| error.to_string())?;
+            if note.n_type != METADATA_NOTE {
+                continue;
+            }
+            let mut metadata = rmpv::decode::read_value(&mut note.desc)
+                .map_err(|error| format!("its metadata is malformed: {error}"))?;
+            if let Some(Value::Array(list)) = field_mut(&mut metadata, "amdhsa.kernels") {
+                kernels.extend(list.drain(..).map(KernelMetadata));
+            }
+            notes.push(metadata);
         }
-        Ok(object)
+        Ok(Self { bytes, symbols: symbols.collect(), elf, notes, kernels })
+    }
+
+    pub fn is_relocatable(&self) -> bool {
+        self.elf.header.e_type == ET_REL
+    }
+
+    /// Such as 600 for version 6.
+    pub fn code_object_version(&self) -> u64 {
+        (u64::from(self.elf.header.e_ident[8]) + 2) * 100
+    }
+
+    pub fn section_names(&self) -> impl Iterator<Item = &'a str> {
+        let sections = self.elf.section_headers.iter();
+        sections.map(|section| self.elf.shdr_strtab.get_at(section.sh_name).unwrap_or_default())
+    }
+
+    /// Empty if there is no such section, or the file does not store it.
+    pub fn section_bytes(&self, section: usize) -> &'a [u8] {
+        let range = self.elf.section_headers.get(section).and_then(|section| section.file_range());
+        range.and_then(|range| self.bytes.get(range)).unwrap_or_default()
+    }
+
+    pub fn bytes_at(&self, start: Location, size: u64) -> Option<&'a [u8]> {
+        self.section_bytes(start.section).get(start.offset as usize..)?.get(..size as usize)
+    }
+
+    /// The compilers that wrote it, such as `rustc version 1.95.0 (…)`.
+    pub fn producers(&self) -> impl Iterator<Item = &'a str> {
+        let comment = self.section_names().position(|name| name == ".comment");
+        let strings = comment.map_or(&[][..], |section| self.section_bytes(section)).split(|&byte| byte == 0);
+        strings.filter_map(|bytes| str::from_utf8(bytes).ok())
+    }
+
+    /// The entries of `amdhsa.printf`.
+    pub fn printf_formats(&self) -> impl Iterator<Item = &str> {
+        let lists = self.notes.iter().filter_map(|note| note["amdhsa.printf"].as_array());
+        lists.flatten().filter_map(Value::as_str)
     }
 
     pub fn globals(&self) -> impl Iterator<Item = &Symbol<'a>> {
@@ -151,4 +171,9 @@ impl<'a> ElfObject<'a> {
     pub fn undefined(&self) -> impl Iterator<Item = &Symbol<'a>> {
         self.globals().filter(|symbol| !symbol.is_defined)
     }
+}
+
+pub fn field_mut<'a>(map: &'a mut Value, key: &str) -> Option<&'a mut Value> {
+    let Value::Map(fields) = map else { return None };
+    fields.iter_mut().find(|(name, _)| name.as_str() == Some(key)).map(|(_, value)| value)
 }

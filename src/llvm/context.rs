@@ -67,6 +67,10 @@ impl Context {
         std::mem::take(&mut self.messages.borrow_mut().warnings)
     }
 
+    pub fn retain_warnings(&self, mut keeps: impl FnMut(&str) -> bool) {
+        self.messages.borrow_mut().warnings.retain(|warning| keeps(warning));
+    }
+
     pub fn empty_module(&self) -> Module<'_> {
         // SAFETY: the new module belongs to this context, and to nobody else.
         unsafe { Module::own(llvm!(LLVMModuleCreateWithNameInContext(c"ptx-link".as_ptr(), self.raw)), self) }

@@ -232,20 +232,26 @@ impl<'m> Function<'m> {
     /// Moves the body and its debug info to `other`, an empty function. The parameters that are
     /// used must have the same types in both.
     pub fn move_body_to(self, other: Self) {
-        assert!(other.is_declaration() && self.parameter_count() == other.parameter_count());
-        for block in self.blocks() {
-            // SAFETY: the block passes from one function of the module to another.
-            unsafe {
-                llvm!(LLVMRemoveBasicBlockFromParent(block.raw()));
-                llvm!(LLVMAppendExistingBasicBlock(other.raw(), block.raw()));
-            }
-        }
+        assert!(self.parameter_count() == other.parameter_count());
+        self.move_blocks_to(other);
         for (old, new) in self
             .parameters()
             .zip(other.parameters())
             .filter(|(old, new)| old.is_used() || old.ty() == new.ty())
         {
             old.replace_all_uses_with(new);
+        }
+    }
+
+    /// Like [`Self::move_body_to`], but the caller must then replace the uses of the parameters.
+    pub fn move_blocks_to(self, other: Self) {
+        assert!(other.is_declaration());
+        for block in self.blocks() {
+            // SAFETY: the block passes from one function of the module to another.
+            unsafe {
+                llvm!(LLVMRemoveBasicBlockFromParent(block.raw()));
+                llvm!(LLVMAppendExistingBasicBlock(other.raw(), block.raw()));
+            }
         }
         self.move_debug_info_to(*other);
     }

@@ -55,8 +55,9 @@ fn finding(kernel: &KernelReport, cost: Cost, causes: &Causes, explainer: &Expla
                 .filter_map(|node| Some((causes.frame_bytes.get(&node)?, node)))
                 .max()
                 .filter(|_| in_ir.is_some());
+            let doubt = if kernel.usage.stack_is_bounded == Some(false) { ", and may need more" } else { "" };
             (
-                format!("uses {bytes} bytes of stack"),
+                format!("uses {bytes} bytes of stack{doubt}"),
                 largest.and_then(|(_, largest)| chain(&|node| node == largest)),
             )
         }
@@ -67,7 +68,7 @@ fn finding(kernel: &KernelReport, cost: Cost, causes: &Causes, explainer: &Expla
                 chain(&|node| causes.uses_f64.get(node) == Some(&true)).or_else(|| chain_to(function)),
             )
         }
-        Cost::Recursion => ("can recurse".into(), chain_to(kernel.facts?.recursive_function.as_ref()?)),
+        Cost::Recursion => ("can recurse".into(), chain_to(kernel.recursive_function?)),
         Cost::Panic => {
             let function = kernel.facts?.panicking_function.as_ref()?;
             (

@@ -24,6 +24,8 @@ pub struct KernelReport<'a> {
     can_panic: Option<bool>,
     uses_f64: Option<bool>,
     #[serde(skip)]
+    recursive_function: Option<&'a String>,
+    #[serde(skip)]
     facts: Option<&'a Facts>,
 }
 
@@ -47,15 +49,20 @@ impl<'a> Report<'a> {
         }
         let kernels = usage.into_iter().map(|(name, usage)| {
             let facts = facts.get(name.as_str()).copied();
+            // The IR alone takes more calls through pointers for recursion than the finished code has.
+            let recursive_function = facts
+                .and_then(|facts| facts.recursive_function.as_ref())
+                .filter(|_| usage.stack_is_bounded != Some(true));
             KernelReport {
                 name,
+                recursive_function,
                 parameters: facts.map(|facts| &facts.parameters[..]),
                 usage: Usage {
                     shared_bytes: usage.shared_bytes.or(facts.map(|facts| facts.shared_bytes)),
                     ..usage
                 },
                 constant_bytes: facts.map(|facts| facts.constant_bytes),
-                can_recurse: facts.map(|facts| facts.recursive_function.is_some()),
+                can_recurse: facts.map(|_| recursive_function.is_some()),
                 can_panic: facts.map(|facts| facts.panicking_function.is_some()),
                 uses_f64: facts.map(|facts| facts.f64_function.is_some()),
                 facts,
@@ -92,11 +99,18 @@ impl<'a> Report<'a> {
                 (1..9).map(|column| format!("  {:>1$}", row[column], widths[column])).collect();
             format!("{:2$}{figures}  {}\n", row[0], row[9], widths[0])
         };
-        rows.iter().map(line).collect()
+        rows.iter().map(line).chain(self.kernels.iter().filter_map(KernelReport::stack_remark)).collect()
     }
 }
 
 impl KernelReport<'_> {
+    fn stack_remark(&self) -> Option<String> {
+        let bytes = self.usage.stack_bytes.filter(|_| self.usage.stack_is_bounded == Some(false))?;
+        let why = if self.can_recurse == Some(true) { "can recurse" } else { "has a stack of unknown depth" };
+        let name = printable(&demangle(&self.name));
+        Some(format!("`{name}` {why}, and was given {bytes} bytes of stack; --stack-size changes that\n"))
+    }
+
     fn row(&self) -> [String; 10] {
         let known = |text: Option<String>| text.unwrap_or_else(|| "-".into());
         let number = |figure: Option<u64>| known(figure.map(|figure| figure.to_string()));

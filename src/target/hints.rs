@@ -9,6 +9,8 @@ pub struct Hints {
     kernel_cpus: Vec<String>,
     other_cpus: Vec<String>,
     pub(super) features: Vec<String>,
+    /// A device function may have features that hold only where it is called. A kernel's hold for the link.
+    pub(super) kernel_features: Vec<String>,
     pub(super) code_object_version: Option<u64>,
 }
 
@@ -21,7 +23,7 @@ fn add(list: &mut Vec<String>, item: &str) {
 impl Hints {
     pub fn add_module(&mut self, module: &Module) {
         self.code_object_version = self.code_object_version.or_else(|| amdgpu::code_object_version(module));
-        let mut last_features = String::new();
+        let mut last_features = None;
         for function in module.definitions() {
             // Libraries have functions for every GPU, which name features but no CPU.
             let cpu = function.text_attribute("target-cpu").unwrap_or_default();
@@ -29,16 +31,22 @@ impl Hints {
             let features = function
                 .text_attribute("target-features")
                 .filter(|_| function.is_kernel() || !cpu.is_empty());
-            if let Some(features) = features.filter(|features| *features != last_features) {
-                features.split(',').for_each(|feature| add(&mut self.features, feature));
+            let features = features.map(|features| (features, function.is_kernel()));
+            if let Some((list, is_kernel)) = features.as_ref().filter(|_| features != last_features) {
+                for feature in list.split(',') {
+                    add(&mut self.features, feature);
+                    if *is_kernel {
+                        add(&mut self.kernel_features, feature);
+                    }
+                }
                 last_features = features;
             }
         }
     }
 
     pub fn add_object(&mut self, object: &ElfObject) {
-        self.code_object_version.get_or_insert(object.code_object_version);
-        add(&mut self.kernel_cpus, object.cpu.as_deref().unwrap_or(""));
+        self.code_object_version.get_or_insert(object.code_object_version());
+        add(&mut self.kernel_cpus, &amdgpu::gpu::target_id(object).unwrap_or_default());
         for kernel in &object.kernels {
             add(&mut self.features, &format!("+wavefrontsize{}", kernel.number(".wavefront_size")));
         }

@@ -42,6 +42,8 @@ pub struct Usage {
     pub registers: Option<u64>,
     pub scalar_registers: Option<u64>,
     pub stack_bytes: Option<u64>,
+    /// Whether `stack_bytes` is enough for every run. If not, it includes an allowance.
+    pub stack_is_bounded: Option<bool>,
     pub spill_bytes: Option<u64>,
     pub shared_bytes: Option<u64>,
     pub code_bytes: Option<u64>,
@@ -126,6 +128,10 @@ pub trait Target: std::any::Any + std::fmt::Debug + Sync {
         kind: Emit,
     ) -> std::result::Result<Vec<u8>, String>;
     fn join(&self, parts: &Parts, kind: Emit) -> Result<Vec<u8>>;
+    /// A warning about the inputs in machine code.
+    fn doubts(&self, _objects: &[&Object]) -> Option<Diagnostic> {
+        None
+    }
     /// Measures the default output. `None` if the tool for that is not `required` and is missing.
     fn assemble(
         &self,

@@ -4,8 +4,12 @@ pub mod called_kernels;
 pub mod calling_conventions;
 pub mod inferred_attributes;
 pub mod kernel_annotations;
+pub mod kernel_parameters;
 pub mod module_flags;
-pub mod outside_registers;
+pub mod outside_lds;
+pub mod outside_names;
 pub mod ptx_version;
 pub mod retarget;
 pub mod signatures;
+
+pub use outside_lds as outside_registers;

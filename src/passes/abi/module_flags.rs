@@ -39,9 +39,9 @@ pub fn set_reflect_ftz(module: &Module, context: &PassContext) {
     }
 }
 
-/// Also gives the flag its current name.
-pub fn relax_code_object_version(module: &Module, _: &PassContext) {
-    if let Some(version) = amdgpu::code_object_version(module) {
-        module.set_integer_flag(amdgpu::CODE_OBJECT_FLAG, version);
+/// Gives the flag its current name, and the link's version.
+pub fn relax_code_object_version(module: &Module, context: &PassContext) {
+    if amdgpu::code_object_version(module).is_some() {
+        module.set_integer_flag(amdgpu::CODE_OBJECT_FLAG, context.vendor::<amdgpu::Amdgpu>().code_object_version);
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::cli::options::{Emit, Options};
 use crate::diagnostics::Result;
-use crate::input::elf::{self, ElfObject};
+use crate::input::elf::ElfObject;
 use crate::llvm::Backend;
 use crate::os;
 use crate::os::process::{Scratch, Started};
@@ -42,10 +42,10 @@ impl Lld {
         ))
     }
 
-    pub(super) fn link(&self, parts: &Parts, kind: Emit) -> Result<Vec<u8>> {
+    pub(super) fn link(&self, parts: &Parts, objects: &[Vec<u8>], kind: Emit) -> Result<Vec<u8>> {
         let waiting = self.0.lock().expect("a panic ends the process").take_if(|_| kind == Emit::Hsaco);
         let scratch = Scratch::new()?;
-        let script = script(parts, kind, &scratch)?;
+        let script = script(parts, objects, kind, &scratch)?;
         let finished = match waiting {
             Some(lld) => lld.finish(script.as_bytes()),
             None => {
@@ -61,7 +61,7 @@ impl Lld {
         let output = finished?.stdout;
         let linked =
             ElfObject::read(&output).map_err(|why| format!("lld linked a damaged code object: {why}"))?;
-        let exported: rustc_hash::FxHashSet<_> = linked.dynamic_symbols.iter().copied().collect();
+        let exported: rustc_hash::FxHashSet<_> = linked.elf.dynsyms.iter().filter_map(|symbol| linked.elf.dynstrtab.get_at(symbol.st_name)).collect();
         let descriptors = linked.kernels.iter().map(|kernel| format!("{}.kd", kernel.name()));
         let mut expected = parts.exports.iter().cloned().chain(descriptors).filter(|_| kind == Emit::Hsaco);
         match expected.find(|name| !exported.contains(name.as_str())) {
@@ -80,11 +80,10 @@ impl Drop for Lld {
 }
 
 /// Writes lld's inputs. They are numbered, so that no name of the user's reaches lld or the output.
-fn script(parts: &Parts, kind: Emit, scratch: &Scratch) -> Result<String> {
-    let objects = parts.objects.iter().map(|object| object.bytes);
+fn script(parts: &Parts, objects: &[Vec<u8>], kind: Emit, scratch: &Scratch) -> Result<String> {
     let mut script = String::new();
-    for (number, bytes) in parts.units.iter().copied().chain(objects).enumerate() {
-        scratch.write(&format!("{number}.o"), &elf::without_named_numbers(bytes))?;
+    for (number, bytes) in objects.iter().enumerate() {
+        scratch.write(&format!("{number}.o"), bytes)?;
         let _ = writeln!(script, "INPUT(\"{}/{number}.o\")", scratch.name().display());
     }
     if kind != Emit::Obj {

@@ -1,22 +1,31 @@
 //! AMD GPUs. The output is a code object: machine code in a shared ELF, which lld finishes.
 
+mod assembly;
+mod descriptor;
+pub mod gpu;
 mod lld;
-pub mod outside_calls;
+pub mod metadata;
+mod object_edits;
+mod prepare;
+mod reach;
 mod requirements;
+mod selection;
 
 pub use lld::Lld;
+pub use reach::LDS_TAG;
 
-use super::cpu_check::checked_machine;
-use super::{Assembled, Hints, Parts, Target, Tool, Usage, VendorFacts};
-use crate::cli::options::{CodeOptions, Emit, Options};
+use super::{Assembled, Parts, Target, Tool, Usage, VendorFacts};
+use crate::cli::options::{Emit, Options};
 use crate::diagnostics::{Diagnostic, Result};
-use crate::input::elf;
+use crate::input::{Object, elf};
 use crate::ir::fault::Fault;
 use crate::llvm::{
-    Attributed, CallingConvention, CodegenLevel, FileKind, Function, Llvm, MachineSpec, Module,
-    TargetMachine, TypeKind, Visibility,
+    Attributed, CallingConvention, Function, Llvm, MachineSpec, Module, TargetMachine, TypeKind, Visibility,
 };
 use crate::toolchain::Toolchains;
+use gpu::Gpu;
+use reach::UnitObject;
+use selection::names_a_gpu;
 
 pub const FACTS: VendorFacts = VendorFacts {
     name: "AMD",
@@ -34,34 +43,22 @@ pub const FACTS: VendorFacts = VendorFacts {
 };
 
 pub const CODE_OBJECT_FLAG: &str = "amdhsa_code_object_version";
-/// Features that all the code in an object must agree on.
-const MODES: &[&str] = &["wavefrontsize32", "wavefrontsize64", "cumode", "tgsplit", "xnack", "sramecc"];
 /// Sections that ptx-link gives a meaning, which it cannot do once the code is compiled.
 const MEMORY_SECTIONS: &[&str] = &[".shared", ".constant"];
-const CURE_FOR_MACHINE_CODE: &str = "pass -Clinker-plugin-lto to rustc, so that ptx-link gets bitcode";
+const CURE_FOR_MACHINE_CODE: &str = "give ptx-link bitcode: pass -Clinker-plugin-lto to rustc, or -flto to clang";
 
 #[derive(Debug)]
 pub struct Amdgpu {
     spec: MachineSpec,
+    gpu: Gpu,
     /// Such as 600 for version 6.
     pub code_object_version: u64,
+    /// Whether an option chose that, and not an input.
+    is_version_asked: bool,
+    /// For a kernel whose stack has no bound.
+    stack_size: Option<u64>,
     flushes_denormals: bool,
     fast_math: bool,
-}
-
-/// Splits a target ID such as `gfx90a:xnack+` into a CPU and features.
-fn split_target_id(id: &str) -> (&str, Vec<String>) {
-    let mut parts = id.split(':');
-    let cpu = parts.next().unwrap_or(id);
-    (
-        cpu,
-        parts
-            .map(|part| {
-                part.strip_suffix('-')
-                    .map_or_else(|| format!("+{}", part.trim_end_matches('+')), |name| format!("-{name}"))
-            })
-            .collect(),
-    )
 }
 
 pub fn code_object_version(module: &Module) -> Option<u64> {
@@ -72,93 +69,14 @@ fn is_opencl(module: Option<&Module>) -> bool {
     module.is_some_and(|module| !module.named_metadata("opencl.ocl.version").is_empty())
 }
 
-fn names_a_gpu(cpu: &str) -> bool {
-    !cpu.is_empty() && !cpu.starts_with("generic")
-}
-
 impl Amdgpu {
-    pub fn select(
-        llvm: &Llvm,
-        mut spec: MachineSpec,
-        code: &CodeOptions,
-        hints: &Hints,
-    ) -> Result<(Self, TargetMachine)> {
-        let in_triple = spec
-            .triple
-            .strip_prefix("amdgpu")
-            .and_then(|rest| rest.split('-').next()?.split_once('.'))
-            .map(|(major, rest)| format!("gfx{major}{rest}"));
-        let ids = std::iter::once(&spec.cpu).chain(hints.cpus()).chain(&in_triple).chain(&code.fallback_arch);
-        let Some(id) = ids.into_iter().find(|cpu| names_a_gpu(cpu)).cloned() else {
-            let refusal = Diagnostic::new("AMDGPU has no default GPU, and the inputs name none");
-            return Err(refusal
-                .help("pass --target-cpu, such as gfx90a (in rustc, -Ctarget-cpu=gfx90a)")
-                .into());
-        };
-        let (cpu, in_id) = split_target_id(&id);
-        spec.cpu = cpu.to_owned();
-        let in_objects = hints.cpus().iter().flat_map(|id| split_target_id(id).1);
-        let mode =
-            |feature: &str| feature.get(1..).map(|name| name.trim_end_matches(char::is_numeric).to_owned());
-        for feature in in_id.into_iter().chain(in_objects).chain(hints.features.iter().cloned()) {
-            let is_mode =
-                MODES.contains(&feature.get(1..).unwrap_or("")) && !feature.starts_with("-wavefront");
-            if is_mode && !spec.features.iter().any(|chosen| mode(chosen) == mode(&feature)) {
-                spec.features.push(feature);
-            }
-        }
-        // As in lld. Below this level each value gets a stack slot, which triples the code.
-        if spec.level != CodegenLevel::Aggressive {
-            spec.level = CodegenLevel::Default;
-        }
-        let machine = checked_machine(llvm, &spec)?;
-        let default = if llvm.version.major >= 20 || spec.cpu.ends_with("-generic") { 600 } else { 500 };
-        let code_object_version = hints.code_object_version.unwrap_or(default);
-        let target = Self {
-            spec,
-            code_object_version,
-            flushes_denormals: code.flushes_denormals(),
-            fast_math: code.fast_math,
-        };
-        // LLVM takes the feature on any GPU, and then writes no kernel.
-        if target.wavefront_size() == 64
-            && target.spec.features.iter().any(|feature| feature == "+wavefrontsize32")
-        {
-            let refusal = match target.isa_version() {
-                Some(10_000..) => Diagnostic::new("the wavefront size cannot be both 32 and 64"),
-                _ => Diagnostic::new(format!("{} has no wavefronts of 32", target.spec.cpu)),
-            };
-            return Err(refusal.help("remove +wavefrontsize32").into());
-        }
-        Ok((target, machine))
-    }
-
     /// ROCm's number for the GPU: gfx90a is 9010, and gfx10-3-generic is 10300.
     pub fn isa_version(&self) -> Option<u64> {
-        let name = self.spec.cpu.strip_prefix("gfx")?;
-        let (major, minor, stepping) = match name.strip_suffix("generic") {
-            Some(family) => family
-                .trim_end_matches('-')
-                .split_once('-')
-                .map_or((family.trim_end_matches('-'), "0", "0"), |(major, minor)| (major, minor, "0")),
-            None => name
-                .split_at_checked(name.len().checked_sub(2)?)
-                .map(|(major, rest)| (major, &rest[..1], &rest[1..]))?,
-        };
-        Some(
-            major.parse::<u64>().ok()? * 1000
-                + u64::from_str_radix(minor, 16).ok()? * 100
-                + u64::from_str_radix(stepping, 16).ok()?,
-        )
+        Some(self.gpu.isa).filter(|&isa| isa > 0)
     }
 
     pub fn wavefront_size(&self) -> u64 {
-        let has_choice = self.isa_version().is_some_and(|version| version >= 10_000);
-        if has_choice && !self.spec.features.iter().any(|feature| feature == "+wavefrontsize64") {
-            32
-        } else {
-            64
-        }
+        self.gpu.wavefront_size
     }
 
     /// The constants that configure ROCm's device libraries.
@@ -179,10 +97,10 @@ impl Amdgpu {
     fn check_version(&self, version: u64) -> std::result::Result<(), String> {
         let [theirs, ours] = [version, self.code_object_version].map(|version| version / 100);
         if theirs == ours {
-            Ok(())
-        } else {
-            Err(format!("it is for code object version {theirs}, but an earlier input is for {ours}"))
+            return Ok(());
         }
+        let other = if self.is_version_asked { "the options ask" } else { "an earlier input is" };
+        Err(format!("it is for code object version {theirs}, but {other} for {ours}"))
     }
 
     fn check_wavefronts(&self, mut sizes: impl Iterator<Item = u64>) -> std::result::Result<(), String> {
@@ -193,7 +111,7 @@ impl Amdgpu {
     }
 
     fn check_cpu(&self, id: &str) -> std::result::Result<(), String> {
-        let cpu = split_target_id(id).0;
+        let cpu = gpu::split_target_id(id).0;
         if names_a_gpu(cpu) && cpu != self.spec.cpu {
             Err(format!("it was compiled for {cpu}, but the target is {}", self.spec.cpu))
         } else {
@@ -258,7 +176,11 @@ impl Target for Amdgpu {
     }
 
     fn admit_module(&self, module: &Module) -> std::result::Result<(), String> {
-        code_object_version(module).map_or(Ok(()), |version| self.check_version(version))
+        match code_object_version(module) {
+            // These versions differ in the file's header, and not in what a kernel is passed.
+            Some(500 | 600) if self.is_version_asked && self.code_object_version >= 500 => Ok(()),
+            version => version.map_or(Ok(()), |version| self.check_version(version)),
+        }
     }
 
     fn admit_function(&self, function: Function<'_>) -> std::result::Result<(), String> {
@@ -273,28 +195,28 @@ impl Target for Amdgpu {
     }
 
     fn admit_object(&self, object: &elf::ElfObject) -> std::result::Result<(), String> {
-        if !object.is_relocatable {
+        if !object.is_relocatable() {
             return Err("it is a finished code object, not a relocatable one".into());
         }
-        if let Some(section) = object.sections.iter().find(|section| MEMORY_SECTIONS.contains(section)) {
+        if let Some(section) = object.section_names().find(|section| MEMORY_SECTIONS.contains(section)) {
             return Err(format!(
                 "it is machine code, so its statics in `{section}` cannot be moved to that memory; {CURE_FOR_MACHINE_CODE}"
             ));
         }
-        if object.sections.iter().any(|section| section.starts_with(".init_array"))
+        if object.section_names().any(|section| section.starts_with(".init_array"))
             && !object.kernels.iter().any(|kernel| kernel.name() == "amdgcn.device.init")
         {
             return Err(format!(
                 "it is machine code with constructors that nothing would run; {CURE_FOR_MACHINE_CODE}"
             ));
         }
-        self.check_version(object.code_object_version)?;
+        self.check_version(object.code_object_version())?;
         self.check_wavefronts(object.kernels.iter().map(|kernel| kernel.number(".wavefront_size")))?;
-        self.check_cpu(object.cpu.as_deref().unwrap_or(""))
+        self.check_cpu(&gpu::target_id(object).unwrap_or_default())
     }
 
     fn faults(&self, module: &Module) -> Vec<Fault> {
-        self.isa_version().map_or_else(Vec::new, |isa| requirements::unmet(module, &self.spec.cpu, isa))
+        requirements::unmet(module, &self.spec.cpu, self.gpu.isa)
     }
 
     fn emit(
@@ -304,17 +226,40 @@ impl Target for Amdgpu {
         module: &mut Module,
         kind: Emit,
     ) -> std::result::Result<Vec<u8>, String> {
-        machine.emit(module, if kind == Emit::Asm { FileKind::Assembly } else { FileKind::Object })
+        if kind == Emit::Asm {
+            return assembly::emit(self, machine, module);
+        }
+        let unit = UnitObject::compile(self, machine, module)?;
+        if kind == Emit::Hsaco {
+            // LLVM makes such a function trap. The link is refused if any kernel can call it.
+            module.context().retain_warnings(|warning| !warning.contains("used by non-kernel function"));
+        }
+        Ok(unit.to_bytes())
     }
 
     fn join(&self, parts: &Parts, kind: Emit) -> Result<Vec<u8>> {
-        match (kind, &parts.units[..]) {
-            (Emit::Asm, [unit]) | (Emit::Obj, [unit]) if parts.objects.is_empty() => Ok(unit.to_vec()),
-            _ => {
-                outside_calls::check(&self.spec, parts)?;
-                parts.lld.link(parts, kind)
-            }
+        if kind == Emit::Asm {
+            return Ok(parts.units.concat());
         }
+        match prepare::run(self, parts, kind)? {
+            unit if kind == Emit::Obj && parts.objects.is_empty() => Ok(unit.concat()),
+            objects => parts.lld.link(parts, &objects, kind),
+        }
+    }
+
+    fn doubts(&self, objects: &[&Object]) -> Option<Diagnostic> {
+        // rustc compiles `compiler_builtins` to machine code whatever it is told.
+        let (object, release) = objects.iter().filter(|object| !object.is_compiler_builtins()).find_map(|object| {
+            let code = elf::ElfObject::read(object.bytes).ok()?;
+            let release = code.producers().find_map(|text| text.strip_prefix("rustc version "))?;
+            let has_code = code.symbols.iter().any(|symbol| symbol.is_function && symbol.is_defined);
+            has_code.then_some((&object.name, release.split(' ').next()?))
+        })?;
+        let warning = Diagnostic::new(format!(
+            "{object} is machine code from rustc {release}, whose LLVM is known to compute wrong values on AMD GPUs"
+        ));
+        let warning = warning.note("ptx-link can neither repair it, nor give its kernels the host's layout of structs");
+        Some(warning.help("pass -Clinker-plugin-lto to rustc, so that ptx-link gets bitcode"))
     }
 
     fn assemble(&self, output: &[u8], _: &Options, _: &Toolchains, _: bool) -> Result<Option<Assembled>> {
@@ -326,6 +271,7 @@ impl Target for Amdgpu {
                 registers: Some(kernel.number(".vgpr_count")),
                 scalar_registers: Some(kernel.number(".sgpr_count")),
                 stack_bytes: Some(kernel.number(".private_segment_fixed_size")),
+                stack_is_bounded: kernel.uses_dynamic_stack().map(|is_dynamic| !is_dynamic),
                 spill_bytes: Some(
                     4 * (kernel.number(".vgpr_spill_count") + kernel.number(".sgpr_spill_count")),
                 ),

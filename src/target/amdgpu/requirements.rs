@@ -1,7 +1,7 @@
-//! Intrinsics that only some GPUs have. On the others LLVM may crash, hang, or encode something else.
+//! Operations that some or all AMD GPUs lack. There LLVM may crash, hang, or encode something else.
 
-use crate::ir::fault::Fault;
-use crate::llvm::Module;
+use crate::ir::{self, fault::Fault};
+use crate::llvm::{Module, Opcode};
 use std::ops::Range;
 
 /// Prefixes of intrinsic names, with the ISA versions that have them, and those in words.
@@ -39,7 +39,47 @@ const GAPS: &[(&str, Range<u64>, &str)] = &[
     ("cvt.scalef32", 10_000..12_500, "gfx950 or gfx1250"),
 ];
 
+/// LLVM has no code for these on any AMD GPU.
+const MISSING_INTRINSICS: &[&str] = &["frameaddress", "addressofreturnaddress", "sponentry", "eh.sjlj."];
+const WIDEST_ATOMIC_BYTES: u64 = 8;
+
 pub fn unmet(module: &Module, cpu: &str, isa: u64) -> Vec<Fault> {
+    let mut faults = [missing_intrinsics(module, cpu), unsupported_atomics(module, cpu)].concat();
+    if isa > 0 {
+        faults.extend(intrinsics_of_other_gpus(module, cpu, isa));
+    }
+    faults
+}
+
+fn missing_intrinsics(module: &Module, cpu: &str) -> Vec<Fault> {
+    let faults = module.functions().filter(|function| function.is_intrinsic()).filter_map(|function| {
+        let name = function.name();
+        MISSING_INTRINSICS.iter().find(|prefix| name["llvm.".len()..].starts_with(**prefix))?;
+        let call = *function.calls().last()?;
+        Some(Fault::new(format!("`{name}` is not available on {cpu}")).of(name).at(*call))
+    });
+    faults.collect()
+}
+
+fn unsupported_atomics(module: &Module, cpu: &str) -> Vec<Fault> {
+    let Some(layout) = module.data_layout() else { return Vec::new() };
+    let faults = ir::instructions(module).filter_map(|access| {
+        let pointer = access.pointer_operand_index().filter(|_| access.is_atomic())?;
+        let value = if access.opcode() == Opcode::Load { *access } else { access.operand(1 - pointer) };
+        let (bytes, alignment) = (layout.size(value.ty()), access.alignment());
+        let message = if bytes > WIDEST_ATOMIC_BYTES {
+            format!("{cpu} has no atomic operations on {} bits ({bytes} bytes); the widest is 64", 8 * bytes)
+        } else if bytes > alignment.into() {
+            format!("{cpu} has no atomic operations on {bytes} bytes that are aligned to only {alignment}")
+        } else {
+            return None;
+        };
+        Some(Fault::new(message).at(access))
+    });
+    faults.collect()
+}
+
+fn intrinsics_of_other_gpus(module: &Module, cpu: &str, isa: u64) -> Vec<Fault> {
     let faults = module.functions().filter(|function| function.is_intrinsic()).filter_map(|function| {
         let name = function.name();
         let short = name.strip_prefix("llvm.amdgcn.")?;

@@ -13,7 +13,7 @@
 
 mod lone_pointers;
 mod matching;
-mod side;
+pub mod side;
 
 use crate::diagnostics::Result;
 use crate::diagnostics::demangle;

@@ -1,0 +1,101 @@
+//! The source types that debug info gives a function's parameters.
+
+use super::call::{FromRaw, IntoRaw, counted_text, sys};
+use super::{Context, Function, Module, Value};
+
+/// Operand numbers, which LLVM has kept since version 4.
+const TYPE_OF_SUBPROGRAM: usize = 4;
+const TYPES_OF_SUBROUTINE: usize = 3;
+const BASE_OF_TYPE: usize = 3;
+const ELEMENTS_OF_COMPOSITE: usize = 4;
+const DW_TAG_POINTER_TYPE: u16 = 0x0f;
+
+/// A basic, derived or composite `DIType`.
+#[derive(Clone, Copy)]
+pub struct DebugType<'m> {
+    node: Value<'m>,
+    raw: sys::LLVMMetadataRef,
+    kind: u32,
+}
+
+const BASIC: u32 = sys::LLVMMetadataKind::LLVMDIBasicTypeMetadataKind as u32;
+const DERIVED: u32 = sys::LLVMMetadataKind::LLVMDIDerivedTypeMetadataKind as u32;
+const COMPOSITE: u32 = sys::LLVMMetadataKind::LLVMDICompositeTypeMetadataKind as u32;
+
+fn operand(node: Value<'_>, index: usize) -> Option<Value<'_>> {
+    *node.metadata_operands().get(index)?
+}
+
+fn subprogram<'m>(context: &'m Context, function: Function<'m>) -> Option<Value<'m>> {
+    // SAFETY: it is a function, and the context owns the node.
+    unsafe {
+        let node = llvm!(LLVMGetSubprogram(function.raw()));
+        (!node.is_null()).then(|| Value::wrap(llvm!(LLVMMetadataAsValue(context.raw(), node))))
+    }
+}
+
+impl Module<'_> {
+    /// `None` if the debug info has only lines, or there is none.
+    pub fn parameter_debug_types<'m>(&'m self, function: Function<'m>) -> Option<Vec<DebugType<'m>>> {
+        let signature = operand(subprogram(self.context, function)?, TYPE_OF_SUBPROGRAM)?;
+        let types = operand(signature, TYPES_OF_SUBROUTINE)?.metadata_operands();
+        // The result comes first.
+        types.get(1..)?.iter().map(|&node| DebugType::of(node?)).collect()
+    }
+}
+
+impl<'m> DebugType<'m> {
+    fn of(node: Value<'m>) -> Option<Self> {
+        // SAFETY: any value can be seen as metadata, and any metadata has a kind.
+        let (raw, kind) = unsafe {
+            let raw = llvm!(LLVMValueAsMetadata(node.raw()));
+            (raw, llvm!(LLVMGetMetadataKind(raw) as u32))
+        };
+        [BASIC, DERIVED, COMPOSITE].contains(&kind).then_some(Self { node, raw, kind })
+    }
+
+    pub fn name(self) -> String {
+        // SAFETY: it is a type, whose name LLVM returns with its length.
+        unsafe { counted_text(|length| llvm!(LLVMDITypeGetName(self.raw, length))) }
+    }
+
+    /// In bytes.
+    pub fn size(self) -> u64 {
+        // SAFETY: it is a type.
+        unsafe { llvm!(LLVMDITypeGetSizeInBits(self.raw)) / 8 }
+    }
+
+    /// In bytes. Zero if it is not stated.
+    pub fn alignment(self) -> u64 {
+        // SAFETY: it is a type.
+        unsafe { u64::from(llvm!(LLVMDITypeGetAlignInBits(self.raw))) / 8 }
+    }
+
+    /// Whether it is a struct, a union, an array or an enum.
+    pub fn is_composite(self) -> bool {
+        self.kind == COMPOSITE
+    }
+
+    pub fn is_pointer(self) -> bool {
+        // SAFETY: a type has a tag.
+        unsafe { llvm!(LLVMGetDINodeTag(self.raw)) == DW_TAG_POINTER_TYPE }
+    }
+
+    /// Whether `test` holds for it, or for anything that lies within its bytes.
+    pub fn contains(self, test: &impl Fn(Self) -> bool) -> bool {
+        let within = |node: &Self| {
+            let base = operand(node.node, BASE_OF_TYPE).filter(|_| node.kind != BASIC && !node.is_pointer());
+            let elements = operand(node.node, ELEMENTS_OF_COMPOSITE).filter(|_| node.is_composite());
+            let elements = elements.into_iter().flat_map(Value::metadata_operands).flatten();
+            base.into_iter().chain(elements).filter_map(Self::of).collect::<Vec<_>>()
+        };
+        let (mut pending, mut seen) = (vec![self], rustc_hash::FxHashSet::default());
+        while let Some(node) = pending.pop() {
+            if test(node) {
+                return true;
+            }
+            pending.extend(within(&node).into_iter().filter(|inner| seen.insert(inner.raw)));
+        }
+        false
+    }
+}
