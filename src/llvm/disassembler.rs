@@ -61,7 +61,8 @@ impl Disassembler {
             // SAFETY: LLVM only reads `rest`, and ends the text within its buffer.
             unsafe {
                 let (bytes, count) = (rest.as_ptr().cast_mut(), rest.len() as u64);
-                let size = llvm!(LLVMDisasmInstruction(self.0, bytes, count, 0, text.as_mut_ptr(), text.len()));
+                let size =
+                    llvm!(LLVMDisasmInstruction(self.0, bytes, count, 0, text.as_mut_ptr(), text.len()));
                 if size > 0 {
                     instructions.push((start as u64..(start + size) as u64, borrowed_text(text.as_ptr())));
                 }

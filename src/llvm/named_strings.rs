@@ -29,7 +29,10 @@ impl Module<'_> {
     /// Replaces each string for which `rewrite` gives another.
     pub fn rewrite_named_strings(&self, name: &str, rewrite: impl Fn(&String) -> Option<String>) {
         // One node may be listed twice, so all are read before any is changed.
-        let changes = self.metadata_nodes(name).into_iter().filter_map(|node| Some((node, rewrite(&string_in(node)?)?)));
+        let changes = self
+            .metadata_nodes(name)
+            .into_iter()
+            .filter_map(|node| Some((node, rewrite(&string_in(node)?)?)));
         for (node, text) in changes.collect::<Vec<_>>() {
             // SAFETY: the node has an operand. If it now equals another, it becomes distinct and stays alive.
             unsafe { llvm!(LLVMReplaceMDNodeOperandWith(node.raw(), 0, self.raw_string(&text))) };

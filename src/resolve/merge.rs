@@ -31,6 +31,7 @@ pub fn merge<'c>(
     let mut by_weight = BTreeMap::new();
     let mut in_order = resolution.loaded.clone();
     in_order.sort_unstable();
+    let uses_device_library = in_order.iter().any(|&source| sources.library(source).is_some());
     for &source in &in_order {
         match (sources.take(source), resolution.weights.get(&source)) {
             (Some(Source::MachineCode(_)), _) => objects.push(&sources.objects[source]),
@@ -56,8 +57,13 @@ pub fn merge<'c>(
         list.into_iter().map(|(.., name)| name).collect::<Vec<_>>()
     });
     destructors.reverse();
-    let hidden: FxHashSet<_> =
-        resolution.needed_by_objects.iter().chain(&constructors).chain(&destructors).collect();
+    let hidden: FxHashSet<_> = resolution
+        .needed_by_objects
+        .iter()
+        .chain(&roots.named_in_assembly)
+        .chain(&constructors)
+        .chain(&destructors)
+        .collect();
     for global in module.globals().filter(|global| !global.is_local()).collect::<Vec<_>>() {
         let name = global.name();
         // A declaration with default visibility is one that nothing in the link defines.
@@ -73,7 +79,6 @@ pub fn merge<'c>(
         }
     }
     module.commit();
-    let libraries = sources.objects.len()..sources.runtime_number();
     Ok(Linked {
         module,
         catalog: Catalog {
@@ -83,9 +88,10 @@ pub fn merge<'c>(
         state: ProgramState {
             objects,
             exports: roots.exports.into_iter().collect(),
+            weak_exports: roots.weak_exports,
             constructors,
             destructors,
-            uses_device_library: in_order.iter().any(|source| libraries.contains(source)),
+            uses_device_library,
             binds_printf: resolution.binds_printf,
             faults: Vec::new(),
         },

@@ -11,5 +11,6 @@ pub mod outside_names;
 pub mod ptx_version;
 pub mod retarget;
 pub mod signatures;
+pub mod weak_exports;
 
 pub use outside_lds as outside_registers;

@@ -42,6 +42,9 @@ pub fn set_reflect_ftz(module: &Module, context: &PassContext) {
 /// Gives the flag its current name, and the link's version.
 pub fn relax_code_object_version(module: &Module, context: &PassContext) {
     if amdgpu::code_object_version(module).is_some() {
-        module.set_integer_flag(amdgpu::CODE_OBJECT_FLAG, context.vendor::<amdgpu::Amdgpu>().code_object_version);
+        module.set_integer_flag(
+            amdgpu::CODE_OBJECT_FLAG,
+            context.vendor::<amdgpu::Amdgpu>().code_object_version,
+        );
     }
 }

@@ -23,7 +23,9 @@ const TAKE_ADDRESS: Assembly = Assembly { text: "", constraints: "s", has_side_e
 const HIDE_ADDRESS: Assembly = Assembly { text: "", constraints: "=s,0", has_side_effects: false };
 
 pub fn run(module: &mut Module, _: &PassContext, state: &mut ProgramState) -> Result<()> {
-    if state.objects.is_empty() || module.variables().all(|variable| variable.address_space() != space::SHARED) {
+    if state.objects.is_empty()
+        || module.variables().all(|variable| variable.address_space() != space::SHARED)
+    {
         return Ok(());
     }
     let (graph, globals) = (Graph::of(module), module.globals().collect::<Vec<_>>());
@@ -39,7 +41,11 @@ pub fn run(module: &mut Module, _: &PassContext, state: &mut ProgramState) -> Re
         function.add_attribute(Position::Function, tag);
         if !node.is_address_taken {
             let first = function.instructions().next().expect("a body is not empty");
-            Builder::before(module, first).assembly(TAKE_ADDRESS, module.context().void_type(), &[**function]);
+            Builder::before(module, first).assembly(
+                TAKE_ADDRESS,
+                module.context().void_type(),
+                &[**function],
+            );
         }
         has_callback = true;
     }

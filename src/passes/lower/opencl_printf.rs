@@ -49,7 +49,8 @@ pub fn run(module: &mut Module, context: &PassContext, state: &mut ProgramState)
         let noted = call.text_attribute(TAG).and_then(|text| serde_json::from_str::<Vec<String>>(&text).ok());
         call.remove_attribute(Position::Function, TAG);
         let own = noted.as_deref().unwrap_or(&old[from_inputs..]);
-        let numbers = own.iter().filter_map(|entry| Some((split_printf_format(entry)?.0, new_number(entry)?)));
+        let numbers =
+            own.iter().filter_map(|entry| Some((split_printf_format(entry)?.0, new_number(entry)?)));
         renumber(module, call, &numbers.filter(|(old, new)| old != new).collect::<Vec<_>>());
     }
     module.rewrite_named_strings(FORMATS, |entry| {
@@ -70,7 +71,8 @@ fn renumber<'m>(module: &'m Module, allocation: Call<'m>, numbers: &[(u64, u64)]
     let word = module.context().integer_type(32);
     let uses = pointer_uses::of(**allocation, &[]);
     let writes: Vec<_> = uses.into_iter().filter(|used| used.access.writes()).collect();
-    let is_merged = allocation.users().iter().any(|user| matches!(user.operation(), Opcode::Phi | Opcode::Select));
+    let is_merged =
+        allocation.users().iter().any(|user| matches!(user.operation(), Opcode::Phi | Opcode::Select));
     if writes.is_empty() || is_merged {
         let fault = Fault::new("a printf format cannot be given a number that no other input uses");
         return fault.help("compile the sources that print as one file").plant(module, *allocation);
@@ -79,7 +81,11 @@ fn renumber<'m>(module: &'m Module, allocation: Call<'m>, numbers: &[(u64, u64)]
         let builder = Builder::after(module, write.instruction);
         let stored = *builder.load(word, **allocation, 4);
         let number = numbers.iter().fold(stored, |otherwise, &(old, new)| {
-            builder.select(builder.icmp(IntPredicate::Eq, stored, word.integer(old)), word.integer(new), otherwise)
+            builder.select(
+                builder.icmp(IntPredicate::Eq, stored, word.integer(old)),
+                word.integer(new),
+                otherwise,
+            )
         });
         builder.store(number, **allocation, 4);
     }

@@ -25,6 +25,8 @@ pub struct Needs<'m, 'c> {
     pub table: Table<'m, 'c>,
     /// The sources that take part, in the order in which they were loaded.
     pub loaded: Vec<usize>,
+    /// The inline assembly in needed code, each text with its source, until the names in it are followed.
+    pub unread_assembly: Vec<(String, usize)>,
     is_loaded: Vec<bool>,
     /// Each source's own data layout, where that is not the target's.
     foreign_layouts: FxHashMap<usize, DataLayout>,
@@ -64,6 +66,7 @@ impl<'m, 'c> Needs<'m, 'c> {
             layout,
             table: Table::default(),
             loaded: Vec::new(),
+            unread_assembly: Vec::new(),
             is_loaded: vec![false; sources.count()],
             foreign_layouts: FxHashMap::default(),
             wanted: FxHashSet::default(),
@@ -91,10 +94,12 @@ impl<'m, 'c> Needs<'m, 'c> {
             let adopted = match sources.get(source).expect("it is open") {
                 Source::Ir(module) => self.adopt(module, source),
                 Source::MachineCode(object) => {
-                    object
-                        .undefined()
-                        .filter(|symbol| symbol.binding != Binding::Weak)
-                        .for_each(|symbol| self.need(symbol.name, source));
+                    for symbol in object.undefined() {
+                        match symbol.binding {
+                            Binding::Weak => self.weak_references.push(symbol.name.to_owned()),
+                            _ => self.need(symbol.name, source),
+                        }
+                    }
                     self.target.admit_object(object)
                 }
             };
@@ -203,6 +208,7 @@ impl<'m, 'c> Needs<'m, 'c> {
             }
             let is_library =
                 self.sources.objects.get(source).is_none_or(|object| object.is_compiler_builtins())
+                    || self.sources.library(source).is_some()
                     || !self.target.libraries_for(&function.name(), None).is_empty();
             let loaded = LoadedFunction { module, function, is_library, noreturn_calls };
             self.sources.passes.on_function(&loaded, self.pass_context);
@@ -213,6 +219,8 @@ impl<'m, 'c> Needs<'m, 'c> {
         module.set_origin(global, source);
         let references = global.references();
         *self.resolution.weights.entry(source).or_default() += references.instruction_count + 1;
+        self.unread_assembly
+            .extend(references.assembly.iter().filter_map(|code| Some((code.assembly_text()?, source))));
         let mut seen = FxHashSet::default();
         for target in references.all().filter(|&target| seen.insert(target)) {
             if target.is_local() || (global.is_alias() && !target.is_declaration()) {

@@ -13,7 +13,8 @@ pub fn emit(target: &Amdgpu, machine: &TargetMachine, module: &mut Module) -> Re
     if Summary::of_module(module).functions.is_empty() {
         return machine.emit(module, FileKind::Assembly);
     }
-    let sizes = stack_sizes(target, machine, &mut module.context().read_bitcode(&module.to_bitcode(), "unit")?)?;
+    let sizes =
+        stack_sizes(target, machine, &mut module.context().read_bitcode(&module.to_bitcode(), "unit")?)?;
     let text = machine.emit(module, FileKind::Assembly)?;
     let (mut rewritten, mut remaining) = (Vec::new(), DIRECTIVES.map(|_| sizes.iter()));
     for line in text.split_inclusive(|&byte| byte == b'\n') {

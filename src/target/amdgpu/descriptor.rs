@@ -97,7 +97,8 @@ impl Descriptor<'_> {
         if needed.vgprs <= granted.vgprs && needed.agprs <= granted.agprs {
             return Ok(());
         }
-        let (vgprs, agprs) = (needed.vgprs.max(granted.vgprs), needed.agprs.max(self.metadata.number(".agpr_count")));
+        let (vgprs, agprs) =
+            (needed.vgprs.max(granted.vgprs), needed.agprs.max(self.metadata.number(".agpr_count")));
         let mut total = vgprs.max(agprs);
         if self.gpu.has_unified_vgprs() {
             self.set(ACCUM_OFFSET, vgprs.div_ceil(4) - 1);

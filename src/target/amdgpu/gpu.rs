@@ -45,7 +45,9 @@ pub fn split_target_id(id: &str) -> (&str, Vec<String>) {
 fn isa_version(cpu: &str) -> Option<u64> {
     let name = cpu.strip_prefix("gfx")?;
     let (major, minor, stepping) = match name.strip_suffix("-generic") {
-        Some(family) => family.split_once('-').map_or((family, "0", "0"), |(major, minor)| (major, minor, "0")),
+        Some(family) => {
+            family.split_once('-').map_or((family, "0", "0"), |(major, minor)| (major, minor, "0"))
+        }
         None => {
             let (major, rest) = name.split_at_checked(name.len().checked_sub(2)?)?;
             let (minor, stepping) = rest.split_at_checked(1)?;

@@ -61,7 +61,12 @@ impl Lld {
         let output = finished?.stdout;
         let linked =
             ElfObject::read(&output).map_err(|why| format!("lld linked a damaged code object: {why}"))?;
-        let exported: rustc_hash::FxHashSet<_> = linked.elf.dynsyms.iter().filter_map(|symbol| linked.elf.dynstrtab.get_at(symbol.st_name)).collect();
+        let exported: rustc_hash::FxHashSet<_> = linked
+            .elf
+            .dynsyms
+            .iter()
+            .filter_map(|symbol| linked.elf.dynstrtab.get_at(symbol.st_name))
+            .collect();
         let descriptors = linked.kernels.iter().map(|kernel| format!("{}.kd", kernel.name()));
         let mut expected = parts.exports.iter().cloned().chain(descriptors).filter(|_| kind == Emit::Hsaco);
         match expected.find(|name| !exported.contains(name.as_str())) {

@@ -38,14 +38,14 @@ pub const FACTS: VendorFacts = VendorFacts {
     joins_dwarf: true,
     needs_whole_call_graph: true,
     spreads_structs: true,
+    assembly_syntax: crate::ir::assembly::Syntax::Gnu,
     math_library: Tool::Ocml,
     runtime: "",
 };
 
 pub const CODE_OBJECT_FLAG: &str = "amdhsa_code_object_version";
-/// Sections that ptx-link gives a meaning, which it cannot do once the code is compiled.
-const MEMORY_SECTIONS: &[&str] = &[".shared", ".constant"];
-const CURE_FOR_MACHINE_CODE: &str = "give ptx-link bitcode: pass -Clinker-plugin-lto to rustc, or -flto to clang";
+const CURE_FOR_MACHINE_CODE: &str =
+    "give ptx-link bitcode: pass -Clinker-plugin-lto to rustc, or -flto to clang";
 
 #[derive(Debug)]
 pub struct Amdgpu {
@@ -198,7 +198,9 @@ impl Target for Amdgpu {
         if !object.is_relocatable() {
             return Err("it is a finished code object, not a relocatable one".into());
         }
-        if let Some(section) = object.section_names().find(|section| MEMORY_SECTIONS.contains(section)) {
+        if let Some(section) =
+            object.section_names().find(|section| crate::ir::space::of_section(section).is_some())
+        {
             return Err(format!(
                 "it is machine code, so its statics in `{section}` cannot be moved to that memory; {CURE_FOR_MACHINE_CODE}"
             ));
@@ -249,16 +251,18 @@ impl Target for Amdgpu {
 
     fn doubts(&self, objects: &[&Object]) -> Option<Diagnostic> {
         // rustc compiles `compiler_builtins` to machine code whatever it is told.
-        let (object, release) = objects.iter().filter(|object| !object.is_compiler_builtins()).find_map(|object| {
-            let code = elf::ElfObject::read(object.bytes).ok()?;
-            let release = code.producers().find_map(|text| text.strip_prefix("rustc version "))?;
-            let has_code = code.symbols.iter().any(|symbol| symbol.is_function && symbol.is_defined);
-            has_code.then_some((&object.name, release.split(' ').next()?))
-        })?;
+        let (object, release) =
+            objects.iter().filter(|object| !object.is_compiler_builtins()).find_map(|object| {
+                let code = elf::ElfObject::read(object.bytes).ok()?;
+                let release = code.producers().find_map(|text| text.strip_prefix("rustc version "))?;
+                let has_code = code.symbols.iter().any(|symbol| symbol.is_function && symbol.is_defined);
+                has_code.then_some((&object.name, release.split(' ').next()?))
+            })?;
         let warning = Diagnostic::new(format!(
             "{object} is machine code from rustc {release}, whose LLVM is known to compute wrong values on AMD GPUs"
         ));
-        let warning = warning.note("ptx-link can neither repair it, nor give its kernels the host's layout of structs");
+        let warning =
+            warning.note("ptx-link can neither repair it, nor give its kernels the host's layout of structs");
         Some(warning.help("pass -Clinker-plugin-lto to rustc, so that ptx-link gets bitcode"))
     }
 

@@ -28,7 +28,8 @@ impl<'a> EditedObject<'a> {
 
     pub fn content_of<const SIZE: usize>(&mut self, symbol: &str) -> Option<&mut [u8; SIZE]> {
         let symbols = &self.original.symbols;
-        let numbers = self.symbol_numbers.get_or_init(|| symbols.iter().map(|one| one.name).zip(0..).collect());
+        let numbers =
+            self.symbol_numbers.get_or_init(|| symbols.iter().map(|one| one.name).zip(0..).collect());
         let location = symbols[*numbers.get(symbol)?].location;
         let section = self.original.elf.section_headers.get(location.section)?.file_range()?;
         self.bytes.get_mut(section)?.get_mut(location.offset as usize..)?.first_chunk_mut()
@@ -90,7 +91,8 @@ impl<'a> EditedObject<'a> {
 
     fn append_note(&mut self, name: &str, kind: u32, content: &[u8]) {
         let name = [name.as_bytes(), &[0]].concat();
-        self.bytes.extend([name.len() as u32, content.len() as u32, kind].map(u32::to_le_bytes).as_flattened());
+        self.bytes
+            .extend([name.len() as u32, content.len() as u32, kind].map(u32::to_le_bytes).as_flattened());
         for part in [&name, content] {
             self.bytes.extend(part);
             self.bytes.resize(self.bytes.len().next_multiple_of(4), 0);

@@ -85,7 +85,8 @@ impl Program<'_> {
 
     /// Whether the kernel may run code that its compiler did not count.
     fn is_open(&self, kernel: &KernelMetadata, object: usize) -> bool {
-        let mut functions = self.objects[object].globals().filter(|symbol| symbol.is_function && symbol.is_defined);
+        let mut functions =
+            self.objects[object].globals().filter(|symbol| symbol.is_function && symbol.is_defined);
         self.input_name(object).is_none()
             || kernel.uses_dynamic_stack() != Some(false)
             || functions.any(|function| self.winners[function.name] != object)
@@ -95,13 +96,16 @@ impl Program<'_> {
     fn summarize_inputs(&self, summaries: &mut Vec<Summary>) -> Result<()> {
         let inputs = (summaries.len()..).zip(&self.objects[summaries.len()..]);
         let is_needed = summaries.iter().any(|summary| !summary.functions.is_empty())
-            || inputs.clone().any(|(number, input)| input.kernels.iter().any(|kernel| self.is_open(kernel, number)));
+            || inputs
+                .clone()
+                .any(|(number, input)| input.kernels.iter().any(|kernel| self.is_open(kernel, number)));
         if !is_needed || self.parts.objects.is_empty() {
             return Ok(());
         }
         if !self.target.gpu.can_be_disassembled() {
             let cpu = &self.target.spec.cpu;
-            let refusal = format!("cannot check the calls in machine code for {cpu}, which LLVM cannot disassemble");
+            let refusal =
+                format!("cannot check the calls in machine code for {cpu}, which LLVM cannot disassemble");
             return Err(Diagnostic::new(refusal).help(CURE_FOR_MACHINE_CODE).into());
         }
         let disassembler = Disassembler::for_amdgpu(&self.target.spec)?;
@@ -128,7 +132,8 @@ impl Program<'_> {
             })?;
         }
         let declared = descriptor.metadata.number(".private_segment_fixed_size");
-        let stack_bytes = descriptor::stack_bytes(self.target.gpu, demand, declared, self.target.stack_size).map_err(refuse)?;
+        let stack_bytes = descriptor::stack_bytes(self.target.gpu, demand, declared, self.target.stack_size)
+            .map_err(refuse)?;
         descriptor.set_stack(stack_bytes, demand.is_unbounded);
         descriptor.raise_sgprs(demand.registers.sgprs);
         descriptor.raise_vgprs(demand.registers).map_err(refuse)
@@ -145,12 +150,16 @@ impl Program<'_> {
         let is_machine_code = self.input_name(home).is_some();
         let is_laid_out = |function: &FunctionSummary, object| {
             object == home
-                && (!is_machine_code || graph.callees_within(kernel.name(), home).any(|own| std::ptr::eq(own, function)))
+                && (!is_machine_code
+                    || graph.callees_within(kernel.name(), home).any(|own| std::ptr::eq(own, function)))
         };
         for (object, function) in graph.callees(kernel.name()) {
             let (callee, used) = (|| demangle(&function.name), function.registers);
             if let Some(lds) = function.own_lds.as_ref().filter(|_| !is_laid_out(function, object)) {
-                return Err((format!("has no place for {lds}, which `{}` uses in another object", callee()), object));
+                return Err((
+                    format!("has no place for {lds}, which `{}` uses in another object", callee()),
+                    object,
+                ));
             }
             // A kernel from bitcode is given what it lacks. One in machine code keeps the occupancy that its
             // compiler chose.
@@ -161,13 +170,19 @@ impl Program<'_> {
                 [("vector", granted.vgprs, used.vgprs), ("accumulation", granted.agprs, used.agprs)]
             {
                 if used > granted {
-                    let why = format!("has {granted} {kind} registers, but may call `{}`, which uses {used}", callee());
+                    let why = format!(
+                        "has {granted} {kind} registers, but may call `{}`, which uses {used}",
+                        callee()
+                    );
                     return Err((why, object));
                 }
             }
             let may_print = || self.objects[object].printf_formats().next().is_some();
             if object != home && may_print() && !kernel.has_argument("hidden_printf_buffer") {
-                return Err((format!("has no printf buffer, but may call `{}`, which may print", callee()), object));
+                return Err((
+                    format!("has no printf buffer, but may call `{}`, which may print", callee()),
+                    object,
+                ));
             }
         }
         Ok(())

@@ -54,7 +54,8 @@ pub fn note(module: &mut Module, _: &CodeOptions) {
 pub fn rebuild(module: &mut Module, _: &PassContext, _: &mut ProgramState) -> Result<()> {
     let Some(layout) = module.data_layout() else { return Ok(()) };
     for function in module.definitions().filter(|function| function.has(TAG)).collect::<Vec<_>>() {
-        let arguments = function.text_attribute(TAG).and_then(|text| serde_json::from_str::<Vec<Argument>>(&text).ok());
+        let arguments =
+            function.text_attribute(TAG).and_then(|text| serde_json::from_str::<Vec<Argument>>(&text).ok());
         function.remove_attribute(Position::Function, TAG);
         let fits = |arguments: &Vec<Argument>| {
             arguments.iter().map(|argument| argument.parameter_count()).sum::<usize>()
@@ -96,7 +97,9 @@ impl<'m> Rebuilder<'_, 'm> {
         kernel.move_blocks_to(successor);
 
         let first = successor.instructions().next().expect("a body is not empty");
-        for ((index, new), (&argument, span)) in (0..).zip(successor.parameters()).zip(arguments.iter().zip(spans)) {
+        for ((index, new), (&argument, span)) in
+            (0..).zip(successor.parameters()).zip(arguments.iter().zip(spans))
+        {
             let at = Position::Parameter(index);
             let (size, alignment) = match argument {
                 Argument::Unchanged => {
@@ -123,7 +126,8 @@ impl<'m> Rebuilder<'_, 'm> {
         let (context, builder) = (self.module.context(), Builder::before(self.module, before));
         let slot = builder.alloca(context.integer_type(8).array(size));
         slot.set_alignment(alignment as u32);
-        let operands = [*slot, argument, context.integer_type(64).integer(size), context.integer_type(1).zero()];
+        let operands =
+            [*slot, argument, context.integer_type(64).integer(size), context.integer_type(1).zero()];
         let copy = builder.call_named(self.module, "llvm.memcpy.p5.p4.i64", context.void_type(), &operands);
         for pointer in 0..2 {
             copy.add_attribute(Position::Parameter(pointer), context.attribute("align", alignment));
@@ -144,9 +148,14 @@ impl<'m> Rebuilder<'_, 'm> {
             let (ty, own) = (field.ty(), host_alignment(self.layout, field.ty()));
             let offset = end.next_multiple_of(own);
             // A `bool` is a byte in memory.
-            let stored = if ty.integer_bits() == Some(1) { self.module.context().integer_type(8) } else { ty };
+            let stored =
+                if ty.integer_bits() == Some(1) { self.module.context().integer_type(8) } else { ty };
             let value = *builder.load(stored, builder.offset(argument, offset), own as u32);
-            field.replace_all_uses_with(if stored == ty { value } else { builder.int_cast(value, ty, false) });
+            field.replace_all_uses_with(if stored == ty {
+                value
+            } else {
+                builder.int_cast(value, ty, false)
+            });
             (end, alignment) = (offset + self.layout.size(ty), alignment.max(own));
         }
         (end.next_multiple_of(alignment), alignment)

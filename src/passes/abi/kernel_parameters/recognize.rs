@@ -22,15 +22,19 @@ pub fn arguments<'m>(module: &'m Module, function: Function<'m>) -> Vec<Argument
         return Vec::new();
     }
     let mut producers = module.named_metadata("llvm.ident").into_iter().flatten().flatten();
-    let is_rust = producers.any(|producer| producer.metadata_string().is_some_and(|text| text.starts_with("rustc")));
+    let is_rust =
+        producers.any(|producer| producer.metadata_string().is_some_and(|text| text.starts_with("rustc")));
     if is_rust && module.has_debug_info() {
         // Its debug info is read with its body.
         module.materialize(function);
-        if let Some(arguments) = module.parameter_debug_types(function).and_then(|types| kernel.by_types(&types)) {
+        if let Some(arguments) =
+            module.parameter_debug_types(function).and_then(|types| kernel.by_types(&types))
+        {
             return arguments;
         }
     }
-    let by_attributes = |index| match (kernel.number(index, "dereferenceable"), kernel.number(index, "align")) {
+    let by_attributes = |index| match (kernel.number(index, "dereferenceable"), kernel.number(index, "align"))
+    {
         (Some(size), alignment) if kernel.is_pointer(index) && kernel.has(index, "dead_on_return") => {
             Argument::Indirect { size, alignment: alignment.unwrap_or(1) }
         }
@@ -108,6 +112,8 @@ impl Kernel<'_> {
             let mut users = self.parameters[index].users().into_iter().filter_map(Value::as_instruction);
             return !users.any(|user| user.opcode() == Opcode::Store && user.source_line().is_none());
         }
-        !marks_temporaries(self.module) && ty.size() > 8 && self.number(index, "dereferenceable") == Some(ty.size())
+        !marks_temporaries(self.module)
+            && ty.size() > 8
+            && self.number(index, "dereferenceable") == Some(ty.size())
     }
 }

@@ -36,7 +36,8 @@ impl<'a> CallGraph<'a> {
     ) -> Self {
         let (mut functions, mut starts, mut globals) = (Vec::new(), Vec::new(), FxHashMap::default());
         for (object, summary) in summaries.iter().enumerate() {
-            let linked = summary.globals.iter().filter(|(name, _)| winners.get(name.as_str()) == Some(&object));
+            let linked =
+                summary.globals.iter().filter(|(name, _)| winners.get(name.as_str()) == Some(&object));
             globals.extend(linked.map(|(name, index)| (name.as_str(), functions.len() + index)));
             starts.push(functions.len());
             functions.extend(summary.functions.iter().map(|function| (object, function)));
@@ -45,9 +46,7 @@ impl<'a> CallGraph<'a> {
             Reference::Local(index) => Some(starts[object] + index),
             Reference::Global(name) => globals.get(name.as_str()).copied(),
         };
-        let is_unknown = |reference: &Reference| {
-            matches!(reference, Reference::Global(name) if !winners.contains_key(name.as_str()) && is_later(name))
-        };
+        let is_unknown = |reference: &Reference| matches!(reference, Reference::Global(name) if !winners.contains_key(name.as_str()) && is_later(name));
 
         let (mut pointees, mut has_unknown_pointee) = (Vec::new(), false);
         for (object, summary) in summaries.iter().enumerate() {
@@ -61,7 +60,8 @@ impl<'a> CallGraph<'a> {
         let mut signatures = BTreeMap::<&Signature, usize>::new();
         let (mut edges, mut leads_outside) = (Vec::<Vec<_>>::new(), Vec::new());
         for &(object, function) in &functions {
-            let mut callees: Vec<_> = function.callees.iter().filter_map(|callee| node_of(object, callee)).collect();
+            let mut callees: Vec<_> =
+                function.callees.iter().filter_map(|callee| node_of(object, callee)).collect();
             for signature in &function.pointer_calls {
                 let next = functions.len() + signatures.len();
                 callees.push(*signatures.entry(signature).or_insert(next));

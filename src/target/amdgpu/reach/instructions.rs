@@ -22,7 +22,11 @@ pub struct Instruction<'a> {
 pub fn parse(disassembly: &[(Range<u64>, String)]) -> Vec<Instruction<'_>> {
     let instructions = disassembly.iter().map(|(place, text)| {
         let mut words = text.split([' ', '\t', ',', '|', '(', ')']).filter(|word| !word.is_empty());
-        Instruction { place: place.clone(), mnemonic: words.next().unwrap_or_default(), words: words.collect() }
+        Instruction {
+            place: place.clone(),
+            mnemonic: words.next().unwrap_or_default(),
+            words: words.collect(),
+        }
     });
     instructions.collect()
 }
@@ -63,7 +67,8 @@ impl Instruction<'_> {
 
     fn mentions(&self, sgprs: &Range<u64>) -> impl Iterator<Item = usize> {
         let overlaps = |word| {
-            register(word).is_some_and(|(file, own)| file == "s" && own.start < sgprs.end && sgprs.start < own.end)
+            register(word)
+                .is_some_and(|(file, own)| file == "s" && own.start < sgprs.end && sgprs.start < own.end)
         };
         (0..self.words.len()).filter(move |&index| overlaps(self.words[index]))
     }
@@ -191,7 +196,8 @@ pub fn address_uses<Target: Clone>(
             // The address is summed in place, and may then be loaded from the GOT.
             let is_in_place = positions == [0, 1] && instruction.is(&["s_add", "s_sext", "s_load"]);
             if is_in_place && !address.is_called {
-                address.target = address.target.take().or_else(|| relocated(&instruction.place, address.base));
+                address.target =
+                    address.target.take().or_else(|| relocated(&instruction.place, address.base));
                 continue;
             }
             if positions.iter().any(|&position| position > 0) {
@@ -206,7 +212,10 @@ pub fn address_uses<Target: Clone>(
             && let Some((_, sgprs)) = register(instruction.word(0))
         {
             let base = instruction.place.end;
-            live.insert(instruction.words[0], Address { sgprs, base, target: None, is_certain: true, is_called: false });
+            live.insert(
+                instruction.words[0],
+                Address { sgprs, base, target: None, is_certain: true, is_called: false },
+            );
         }
     }
     let uncalled = dead.into_iter().chain(live.into_values()).filter(|address| !address.is_called);

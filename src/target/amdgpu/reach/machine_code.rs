@@ -41,7 +41,8 @@ pub fn summarize(gpu: Gpu, disassembler: &Disassembler, object: &ElfObject) -> S
         kernel.number(".group_segment_fixed_size") > 0 || kernel.has_argument("hidden_dynamic_lds_size")
     });
     let stated_frames = reader.stated_frames();
-    for (index, (function, &(start, size))) in summary.functions.iter_mut().zip(&reader.functions).enumerate() {
+    for (index, (function, &(start, size))) in summary.functions.iter_mut().zip(&reader.functions).enumerate()
+    {
         let disassembly = disassembler.instructions(object.bytes_at(start, size).unwrap_or_default());
         let code = instructions::parse(&disassembly);
         let uses = instructions::address_uses(&code, |bytes, base| reader.target_in(start, bytes, base));
@@ -67,13 +68,16 @@ pub fn summarize(gpu: Gpu, disassembler: &Disassembler, object: &ElfObject) -> S
 
 /// Code that no symbol covers, such as a `private` function's, counts as one function for each gap.
 fn functions(object: &ElfObject) -> Vec<(Location, u64)> {
-    let is_code = |section: usize| object.elf.section_headers.get(section).is_some_and(|one| one.is_executable());
+    let is_code =
+        |section: usize| object.elf.section_headers.get(section).is_some_and(|one| one.is_executable());
     let at = |section, offset| Location { section, offset };
     let mut bounds = Vec::new();
     for section in (0..object.elf.section_headers.len()).filter(|&section| is_code(section)) {
         bounds.extend([at(section, 0), at(section, object.section_bytes(section).len() as u64)]);
     }
-    for symbol in object.symbols.iter().filter(|symbol| symbol.is_function && is_code(symbol.location.section)) {
+    for symbol in
+        object.symbols.iter().filter(|symbol| symbol.is_function && is_code(symbol.location.section))
+    {
         let Location { section, offset } = symbol.location;
         bounds.extend([symbol.location, at(section, offset.saturating_add(symbol.size))]);
     }
@@ -129,7 +133,8 @@ impl Reader<'_> {
     /// The sizes in `.stack_sizes`, by function. An entry is an address, and then a ULEB128 number.
     fn stated_frames(&self) -> FxHashMap<usize, u64> {
         let names: Vec<_> = self.object.section_names().collect();
-        let entries = self.relocations.iter().filter(|(place, _)| names.get(place.section) == Some(&".stack_sizes"));
+        let entries =
+            self.relocations.iter().filter(|(place, _)| names.get(place.section) == Some(&".stack_sizes"));
         let frames = entries.filter_map(|(place, relocation)| {
             let number = self.object.section_bytes(place.section).get(place.offset as usize..)?.get(8..)?;
             let digits = &number[..=number.iter().take(5).position(|byte| byte & 0x80 == 0)?];

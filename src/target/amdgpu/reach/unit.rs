@@ -2,10 +2,10 @@
 
 use super::{Frame, FunctionSummary, Reference, Summary, instructions};
 use crate::input::elf::ElfObject;
+use crate::ir;
 use crate::ir::graph::{Graph, NodeKind};
 use crate::llvm::{Attributed, Disassembler, FileKind, Linkage, Module, Position, TargetMachine};
 use crate::target::amdgpu::Amdgpu;
-use crate::ir;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
@@ -68,7 +68,9 @@ impl Summary {
         // The graph has the functions first, in this order.
         let (graph, functions) = (Graph::of(module), module.functions().collect::<Vec<_>>());
         let reference = |node: usize| match graph.nodes[node].kind {
-            NodeKind::Function | NodeKind::Kernel if functions[node].linkage() != Linkage::AvailableExternally => {
+            NodeKind::Function | NodeKind::Kernel
+                if functions[node].linkage() != Linkage::AvailableExternally =>
+            {
                 Some(Reference::Local(node))
             }
             _ if functions.get(node).is_some_and(|function| function.is_intrinsic()) => None,
@@ -76,7 +78,8 @@ impl Summary {
         };
         let mut summary = Self::default();
         for (index, (&function, node)) in functions.iter().zip(&graph.nodes).enumerate() {
-            let calls = function.instructions().take_while(|_| node.calls_indirectly).filter_map(|one| one.as_call());
+            let calls =
+                function.instructions().take_while(|_| node.calls_indirectly).filter_map(|one| one.as_call());
             let pointer_calls = calls.filter(|call| call.is_indirect());
             summary.functions.push(FunctionSummary {
                 name: node.name.clone(),
@@ -117,10 +120,12 @@ fn measure(
     object: &ElfObject,
     frames: &FxHashMap<String, u64>,
 ) -> Result<(), String> {
-    let disassembler = target.gpu.can_be_disassembled().then(|| Disassembler::for_amdgpu(&target.spec)).transpose()?;
+    let disassembler =
+        target.gpu.can_be_disassembled().then(|| Disassembler::for_amdgpu(&target.spec)).transpose()?;
     let symbols = object.symbols.iter().filter(|symbol| symbol.is_function);
-    let code: FxHashMap<_, _> =
-        symbols.filter_map(|symbol| Some((symbol.name, object.bytes_at(symbol.location, symbol.size)?))).collect();
+    let code: FxHashMap<_, _> = symbols
+        .filter_map(|symbol| Some((symbol.name, object.bytes_at(symbol.location, symbol.size)?)))
+        .collect();
     for function in &mut summary.functions {
         function.frame.bytes = frames.get(&function.name).copied().unwrap_or(0);
         if let (Some(disassembler), Some(code)) = (&disassembler, code.get(function.name.as_str())) {
