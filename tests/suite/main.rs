@@ -15,6 +15,7 @@ mod gpu;
 mod hosts;
 mod instructions;
 mod intrinsics;
+mod launch;
 mod resolution;
 mod robustness;
 mod threads;

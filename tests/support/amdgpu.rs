@@ -58,3 +58,52 @@ pub fn rustc(source: &Path, cpu: &str, output: &Path, link_arguments: &[&str]) -
     rustc.arg("-L").arg(directory.join(AMDGPU).join("release/deps"));
     rustc
 }
+
+/// An LLVM with the AMDGPU back end, and a rustc whose bitcode it reads.
+#[derive(Clone, Copy)]
+pub struct Toolchain {
+    pub llvm: u32,
+    pub rust: Rust,
+    /// The test tool that has this LLVM, unless it is the default toolchain's.
+    library: Option<&'static str>,
+}
+
+impl Toolchain {
+    pub const DEFAULT: Self = Self { llvm: 22, rust: Rust::DEFAULT, library: None };
+
+    pub fn all() -> Vec<Self> {
+        let others = [
+            Self { llvm: 20, rust: Rust(Some("1.88")), library: Some("rust-1.88") },
+            Self { llvm: 21, rust: Rust(Some("1.92")), library: Some("rust-1.92") },
+            Self { llvm: 23, rust: Rust::DEFAULT, library: Some("llvm-23") },
+        ];
+        let others = others.into_iter().filter(|_| cfg!(not(feature = "static-llvm")));
+        std::iter::once(Self::DEFAULT).chain(others).collect()
+    }
+
+    pub fn linker(self, sandbox: &Sandbox, arguments: &str) -> Command {
+        self.with_llvm(sandbox.linker(arguments))
+    }
+
+    /// For gfx90a.
+    pub fn rustc(self, source: &Path, output: &Path, link_arguments: &[&str]) -> Command {
+        self.with_llvm(self.rust.rustc(source, "gfx90a", output, link_arguments))
+    }
+
+    fn with_llvm(self, mut command: Command) -> Command {
+        command.envs(self.library.map(|library| ("PTX_LINK_LLVM", tool(library))));
+        command
+    }
+}
+
+/// A kernel's record in a code object's metadata, which must be one note.
+#[track_caller]
+pub fn metadata(path: &Path, kernel: &str) -> rmpv::Value {
+    let bytes = std::fs::read(path).unwrap();
+    let elf = goblin::elf::Elf::parse(&bytes).unwrap();
+    let notes: Vec<_> = elf.iter_note_sections(&bytes, None).unwrap().map(Result::unwrap).collect();
+    assert_eq!(notes.len(), 1);
+    let note = rmpv::decode::read_value(&mut { notes[0].desc }).unwrap();
+    let mut kernels = note["amdhsa.kernels"].as_array().unwrap().iter();
+    kernels.find(|record| record[".name"].as_str() == Some(kernel)).unwrap().clone()
+}
