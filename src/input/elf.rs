@@ -67,9 +67,13 @@ impl KernelMetadata {
         self.0[".uses_dynamic_stack"].as_bool()
     }
 
+    /// The items of a list such as `.args`.
+    pub fn list(&self, key: &str) -> &[Value] {
+        self.0[key].as_array().map_or(&[], Vec::as_slice)
+    }
+
     pub fn has_argument(&self, value_kind: &str) -> bool {
-        let mut arguments = self.0[".args"].as_array().into_iter().flatten();
-        arguments.any(|argument| argument[".value_kind"].as_str() == Some(value_kind))
+        self.list(".args").iter().any(|argument| argument[".value_kind"].as_str() == Some(value_kind))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Reads the input files, and tells what each is by its content.
 
 mod archive;
-mod bitcode;
+pub mod bitcode;
 pub mod elf;
 mod exports;
 mod files;
@@ -96,6 +96,16 @@ impl<'a> Object<'a> {
     pub fn is_compiler_builtins(&self) -> bool {
         self.is_member && self.name.contains("compiler_builtins")
     }
+}
+
+/// The format and triple of an object, or of an archive's first. `None` if it is not code for LLVM or a GPU.
+pub fn peek(bytes: &[u8]) -> Option<(Format, String)> {
+    let identify = |bytes| Object::identify(String::new(), bytes).ok().flatten();
+    let object = match archive::has_magic(bytes) {
+        true => archive::members(bytes).ok()?.into_iter().find_map(|member| identify(member.bytes?)),
+        false => identify(bytes),
+    }?;
+    Some((object.format, object.triple.unwrap_or_default()))
 }
 
 /// The objects in the files, in order.

@@ -3,11 +3,8 @@
 use super::call::{FromRaw, IntoRaw, counted_text, sys};
 use super::{Context, Function, Module, Value};
 
-/// Operand numbers, which LLVM has kept since version 4.
+/// An operand number, which LLVM has kept since version 4.
 const TYPE_OF_SUBPROGRAM: usize = 4;
-const TYPES_OF_SUBROUTINE: usize = 3;
-const BASE_OF_TYPE: usize = 3;
-const ELEMENTS_OF_COMPOSITE: usize = 4;
 const DW_TAG_POINTER_TYPE: u16 = 0x0f;
 
 /// A basic, derived or composite `DIType`.
@@ -16,6 +13,8 @@ pub struct DebugType<'m> {
     node: Value<'m>,
     raw: sys::LLVMMetadataRef,
     kind: u32,
+    /// How many operands every type has: 3, or 5 from LLVM 21. Its base type and its elements follow those.
+    common_operands: usize,
 }
 
 const BASIC: u32 = sys::LLVMMetadataKind::LLVMDIBasicTypeMetadataKind as u32;
@@ -38,20 +37,21 @@ impl Module<'_> {
     /// `None` if the debug info has only lines, or there is none.
     pub fn parameter_debug_types<'m>(&'m self, function: Function<'m>) -> Option<Vec<DebugType<'m>>> {
         let signature = operand(subprogram(self.context, function)?, TYPE_OF_SUBPROGRAM)?;
-        let types = operand(signature, TYPES_OF_SUBROUTINE)?.metadata_operands();
+        let common_operands = signature.metadata_operands().len().checked_sub(1)?;
+        let types = operand(signature, common_operands)?.metadata_operands();
         // The result comes first.
-        types.get(1..)?.iter().map(|&node| DebugType::of(node?)).collect()
+        types.get(1..)?.iter().map(|&node| DebugType::of(node?, common_operands)).collect()
     }
 }
 
 impl<'m> DebugType<'m> {
-    fn of(node: Value<'m>) -> Option<Self> {
+    fn of(node: Value<'m>, common_operands: usize) -> Option<Self> {
         // SAFETY: any value can be seen as metadata, and any metadata has a kind.
         let (raw, kind) = unsafe {
             let raw = llvm!(LLVMValueAsMetadata(node.raw()));
             (raw, llvm!(LLVMGetMetadataKind(raw) as u32))
         };
-        [BASIC, DERIVED, COMPOSITE].contains(&kind).then_some(Self { node, raw, kind })
+        [BASIC, DERIVED, COMPOSITE].contains(&kind).then_some(Self { node, raw, kind, common_operands })
     }
 
     pub fn name(self) -> String {
@@ -84,10 +84,14 @@ impl<'m> DebugType<'m> {
     /// Whether `test` holds for it, or for anything that lies within its bytes.
     pub fn contains(self, test: &impl Fn(Self) -> bool) -> bool {
         let within = |node: &Self| {
-            let base = operand(node.node, BASE_OF_TYPE).filter(|_| node.kind != BASIC && !node.is_pointer());
-            let elements = operand(node.node, ELEMENTS_OF_COMPOSITE).filter(|_| node.is_composite());
+            let base =
+                operand(node.node, self.common_operands).filter(|_| node.kind != BASIC && !node.is_pointer());
+            let elements = operand(node.node, self.common_operands + 1).filter(|_| node.is_composite());
             let elements = elements.into_iter().flat_map(Value::metadata_operands).flatten();
-            base.into_iter().chain(elements).filter_map(Self::of).collect::<Vec<_>>()
+            base.into_iter()
+                .chain(elements)
+                .filter_map(|inner| Self::of(inner, self.common_operands))
+                .collect::<Vec<_>>()
         };
         let (mut pending, mut seen) = (vec![self], rustc_hash::FxHashSet::default());
         while let Some(node) = pending.pop() {

@@ -35,7 +35,7 @@ pub fn retype_declarations(module: &mut Module, _: &PassContext, state: &mut Pro
         for cast in variable.users().into_iter().filter(is_cast).filter(|cast| cast.is_used()) {
             match (variable.address_space(), cast.ty().address_space()) {
                 (space::SHARED, Some(space::GLOBAL | space::CONSTANT)) => {
-                    redirect_pointer(module, cast, variable, variable.name());
+                    redirect_pointer(module, cast, variable.in_space_of(generic(module)), variable.name());
                 }
                 (space::GLOBAL | space::CONSTANT, Some(space::SHARED)) if !variable.is_declaration() => {
                     let name = demangle(&variable.name());
@@ -54,21 +54,23 @@ pub fn retype_declarations(module: &mut Module, _: &PassContext, state: &mut Pro
 }
 
 pub fn redirect<'m>(module: &'m Module, old: Variable<'m>, new: Variable<'m>) {
-    redirect_pointer(module, **old, new, old.name());
+    redirect_pointer(module, **old, new.in_space_of(generic(module)), old.name());
 }
 
-fn redirect_pointer<'m>(module: &'m Module, old: Value<'m>, new: Variable<'m>, name: String) {
-    let generic = module.context().pointer_type(space::GENERIC);
-    let pending = vec![(old, new.in_space_of(generic))];
+fn generic<'m>(module: &'m Module) -> Type<'m> {
+    module.context().pointer_type(space::GENERIC)
+}
+
+/// Rebuilds all that derives from `old` on the generic pointer `new`. `name` is what they point to.
+pub fn redirect_pointer<'m>(module: &'m Module, old: Value<'m>, new: Value<'m>, name: String) {
+    let (generic, pending) = (generic(module), vec![(old, new)]);
     let mut rewriter = Rewriter { module, generic, name, pending, retired: FxHashSet::default() };
     while let Some((old, new)) = rewriter.pending.pop() {
         for user in old.users() {
             rewriter.visit(user, old, new);
         }
     }
-    let retired: Vec<_> =
-        ir::instructions(module).filter(|instruction| rewriter.retired.contains(instruction)).collect();
-    retired.into_iter().for_each(Instruction::erase);
+    rewriter.retired.into_iter().filter_map(Value::as_instruction).for_each(Instruction::erase);
 }
 
 fn replace<'m>(old: Value<'m>, new: Value<'m>) {

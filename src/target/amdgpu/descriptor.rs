@@ -110,7 +110,7 @@ impl Descriptor<'_> {
 
         let most = self.gpu.most_threads(total).min(self.metadata.number(".max_flat_workgroup_size"));
         self.state(".max_flat_workgroup_size", most);
-        let sides = self.metadata.0[".reqd_workgroup_size"].as_array().into_iter().flatten();
+        let sides = self.metadata.list(".reqd_workgroup_size").iter();
         match sides.filter_map(Value::as_u64).fold(1, u64::saturating_mul) {
             required if required > most => Err(format!(
                 "requires workgroups of {required} threads, but calls code with {total} vector registers, which \

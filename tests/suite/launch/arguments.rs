@@ -34,9 +34,17 @@ fn bytes_of<T: Copy>(value: T) -> Vec<u8> {
 
 #[allow(unsafe_code)]
 #[track_caller]
-fn assert_arrives<T: Copy + Debug + PartialEq>(path: &Path, device: &mut impl Device, kernel: &str, value: T) {
+fn assert_arrives<T: Copy + Debug + PartialEq>(
+    path: &Path,
+    device: &mut impl Device,
+    kernel: &str,
+    value: T,
+) {
     let (offset, size) = (align_of::<T>(), size_of::<T>());
-    assert_eq!(layout(path, kernel), format!("0:1 {offset}:{size} {}:8", (offset + size).next_multiple_of(8)));
+    assert_eq!(
+        layout(path, kernel),
+        format!("0:1 {offset}:{size} {}:8", (offset + size).next_multiple_of(8))
+    );
     let (given, mut out) = (bytes_of(value), vec![0; size_of::<Echo<T>>()]);
     let arguments = &mut [Argument::Value(&[9]), Argument::Value(&given), Argument::Buffer(&mut out)];
     device.launch(kernel, &Launch::linear(1, 1), arguments).unwrap();
@@ -62,10 +70,12 @@ fn check(toolchain: Toolchain, rustc_flags: &[&str], level: &str, evidence: Evid
     assert_eq!(layout(path, "borrow"), "0:8 8:8 16:8 24:8 32:8 40:8");
 
     let camera = bytes_of(Camera { origin: [1.0, 2.0, 3.0], zoom: 4.0, frame: 5 });
-    let (mut from, mut to, [mut maybe, mut held]) = (camera.clone(), camera.clone(), [20u64, 300].map(u64::to_le_bytes));
+    let (mut from, mut to, [mut maybe, mut held]) =
+        (camera.clone(), camera.clone(), [20u64, 300].map(u64::to_le_bytes));
     let (mut slice, length) = ([0; 7], 7u64.to_le_bytes());
     let buffers = [&mut from[..], &mut maybe, &mut held, &mut slice].map(Argument::Buffer);
-    let mut arguments: Vec<_> = buffers.into_iter().chain([Argument::Value(&length), Argument::Buffer(&mut to)]).collect();
+    let mut arguments: Vec<_> =
+        buffers.into_iter().chain([Argument::Value(&length), Argument::Buffer(&mut to)]).collect();
     device.launch("borrow", &Launch::linear(1, 1), &mut arguments).unwrap();
     assert_eq!(to[16..], 332u32.to_le_bytes());
     if evidence >= Evidence::Attributes {
@@ -79,7 +89,12 @@ fn check(toolchain: Toolchain, rustc_flags: &[&str], level: &str, evidence: Evid
 #[test]
 fn optimised_code_shows_structs_by_their_attributes() {
     for (toolchain, level) in toolchains_and_levels() {
-        check(toolchain, &["-O"], level, if toolchain.llvm > 20 { Evidence::Attributes } else { Evidence::Type });
+        check(
+            toolchain,
+            &["-O"],
+            level,
+            if toolchain.llvm > 20 { Evidence::Attributes } else { Evidence::Type },
+        );
     }
 }
 

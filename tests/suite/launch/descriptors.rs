@@ -52,14 +52,20 @@ fn rust_calls_through_tables_and_trait_objects() {
         };
         let mut words = [3u32, 2047, 3].map(u32::to_le_bytes).concat();
         let [count, which] = [3u64, 0].map(u64::to_le_bytes);
-        let table = launch("table.rs", &mut [Argument::Buffer(&mut words), Argument::Value(&count), Argument::Value(&which)]);
+        let table = launch(
+            "table.rs",
+            &mut [Argument::Buffer(&mut words), Argument::Value(&count), Argument::Value(&which)],
+        );
         assert!(matches!(table, (8192..8300, false)) && words[0] == 2, "{table:?} at {level}");
 
         let (mut text, x, i) = ([0; 14], 2.5f32.to_le_bytes(), 7u32.to_le_bytes());
-        let format = launch("format.rs", &mut [Argument::Buffer(&mut text), Argument::Value(&x), Argument::Value(&i)]);
+        let format =
+            launch("format.rs", &mut [Argument::Buffer(&mut text), Argument::Value(&x), Argument::Value(&i)]);
         assert_eq!(&text, b"item 7: 2.500\0");
-        // Before Rust 1.93, `write_fmt` has the signature of `fmt`, and so seems to call itself.
-        assert!(toolchain.llvm < 22 || matches!(format, (..8192, false)), "{format:?} at {level}");
+        // In older releases, `write_fmt` has the signature of `fmt`, and so seems to call itself. So does a
+        // panic in `str` that only the optimiser removes.
+        let may_recurse = toolchain.llvm < 22 || level == "-O0";
+        assert!(may_recurse || matches!(format, (..8192, false)), "{format:?} at {level}");
     }
 }
 
@@ -88,9 +94,15 @@ fn the_stack_is_that_of_the_deepest_chain_with_a_matching_signature() {
     }
 
     let report = sandbox.linker("a.ll -a gfx90a -o out --report=json --deny recursion").succeeds();
-    let (report, (bytes, _)) = (serde_json::from_str::<serde_json::Value>(&report).unwrap(), stack(&sandbox, "k"));
-    assert_eq!((&report["kernels"][0]["stack_bytes"], &report["kernels"][0]["stack_is_bounded"]), (&bytes.into(), &true.into()));
-    sandbox.linker("a.ll -a gfx90a -o out --deny stack").is_refused(&[&format!("`k` uses {bytes} bytes of stack")]);
+    let (report, (bytes, _)) =
+        (serde_json::from_str::<serde_json::Value>(&report).unwrap(), stack(&sandbox, "k"));
+    assert_eq!(
+        (&report["kernels"][0]["stack_bytes"], &report["kernels"][0]["stack_is_bounded"]),
+        (&bytes.into(), &true.into())
+    );
+    sandbox
+        .linker("a.ll -a gfx90a -o out --deny stack")
+        .is_refused(&[&format!("`k` uses {bytes} bytes of stack")]);
 
     // What another tool finishes has the same stack.
     sandbox.linker("a.ll -a gfx90a --emit asm -o out.s").succeeds();
@@ -116,7 +128,9 @@ fn recursion_gets_an_allowance_that_can_be_changed() {
     assert_lacks(&report, &["`plain` "]);
     assert_eq!([stack(&sandbox, "k"), stack(&sandbox, "plain")], [(100_000, true), (0, false)]);
     assert_eq!(run(&sandbox, "k", 1000), 500_500);
-    sandbox.linker("a.ll -a gfx90a --stack-size 200000 -o out").is_refused(&["--stack-size 200000", "131056"]);
+    sandbox
+        .linker("a.ll -a gfx90a --stack-size 200000 -o out")
+        .is_refused(&["--stack-size 200000", "131056"]);
 
     sandbox.assemble("large", AMDGPU, &recursion(4000));
     sandbox.link("large.ll -a gfx90a");
@@ -128,7 +142,11 @@ fn a_chain_that_no_gpu_has_room_for_is_refused() {
     let sandbox = Sandbox::new();
     let calls = "%more = call i32 @g(i32 %x)";
     let ir = pointer_caller().replace("%y = call", "%big = alloca [70000 x i8], addrspace(5)\nstore ptr addrspace(5) %big, ptr %p\nstore volatile ptr addrspace(5) %big, ptr %p\n%y = call");
-    sandbox.assemble("a", AMDGPU, &(ir + &function("i32 @f", 70_000, calls) + &function("i32 @g", 16, ADDS_ONE)));
+    sandbox.assemble(
+        "a",
+        AMDGPU,
+        &(ir + &function("i32 @f", 70_000, calls) + &function("i32 @g", 16, ADDS_ONE)),
+    );
     sandbox.linker("a.ll -a gfx90a -o out").is_refused(&["kernel `k` needs 140", "131056"]);
 }
 
@@ -140,11 +158,21 @@ fn the_stack_covers_machine_code_on_either_side() {
         let middle = function("i32 @f", 20_000, "%more = call i32 @leaf(i32 %x)") + "declare i32 @leaf(i32)";
         compile(&sandbox, "middle", gpu, &middle);
         // Only this section shows the frame of a function that makes no call.
-        compile(&sandbox, "leaf", &format!("{gpu} -stack-size-section"), &function("i32 @leaf", 30_000, ADDS_ONE));
-        for inputs in ["caller.ll middle.o leaf.ll", "caller.o middle.ll leaf.o", "caller.o middle.o leaf.o"] {
+        compile(
+            &sandbox,
+            "leaf",
+            &format!("{gpu} -stack-size-section"),
+            &function("i32 @leaf", 30_000, ADDS_ONE),
+        );
+        for inputs in ["caller.ll middle.o leaf.ll", "caller.o middle.ll leaf.o", "caller.o middle.o leaf.o"]
+        {
             for toolchain in Toolchain::all() {
                 assert_eq!(toolchain.linker(&sandbox, &format!("{inputs} -o out")).logs(), "");
-                assert!(matches!(stack(&sandbox, "k"), (50_000..50_200, false)), "{:?}", stack(&sandbox, "k"));
+                assert!(
+                    matches!(stack(&sandbox, "k"), (50_000..50_200, false)),
+                    "{:?}",
+                    stack(&sandbox, "k")
+                );
                 assert_eq!(run(&sandbox, "k", 20), 41);
             }
         }
@@ -158,7 +186,12 @@ fn the_stack_covers_machine_code_on_either_side() {
 #[test]
 fn a_kernel_in_machine_code_gets_the_stack_of_the_definition_that_wins() {
     let sandbox = Sandbox::new();
-    compile(&sandbox, "a", "gfx90a", &(kernel("k", "%y = call i32 @f(i32 %x)") + &function("weak i32 @f", 16, "%more = add i32 0, 7")));
+    compile(
+        &sandbox,
+        "a",
+        "gfx90a",
+        &(kernel("k", "%y = call i32 @f(i32 %x)") + &function("weak i32 @f", 16, "%more = add i32 0, 7")),
+    );
     sandbox.assemble("b", AMDGPU, &function("i32 @f", 4000, ADDS_ONE));
     sandbox.link("a.o b.ll");
     assert_eq!(run(&sandbox, "k", 20), 21);
@@ -182,18 +215,29 @@ fn a_kernel_from_bitcode_gets_the_registers_of_machine_code() {
     let sandbox = Sandbox::new();
     let caller = pointer_caller() + "declare i32 @f(i32)";
     sandbox.assemble("a", AMDGPU, &caller);
-    for (gpu, register, most_threads) in
-        [("gfx90a", "v100", 1024), ("gfx90a", "v200", 512), ("gfx942", "a50", 1024), ("gfx90a", "s95", 1024), ("gfx1100", "v250", 640)]
-    {
+    for (gpu, register, most_threads) in [
+        ("gfx90a", "v100", 1024),
+        ("gfx90a", "v200", 512),
+        ("gfx942", "a50", 1024),
+        ("gfx90a", "s95", 1024),
+        ("gfx1100", "v250", 640),
+    ] {
         compile(&sandbox, "b", gpu, &greedy(register));
         for toolchain in Toolchain::all() {
             toolchain.linker(&sandbox, "a.ll b.o -o out").succeeds();
             assert_eq!(run(&sandbox, "k", 20), 21);
-            assert_eq!(amdgpu::metadata(&sandbox.path("out"), "k")[".max_flat_workgroup_size"], most_threads.into());
+            assert_eq!(
+                amdgpu::metadata(&sandbox.path("out"), "k")[".max_flat_workgroup_size"],
+                most_threads.into()
+            );
         }
     }
     let required = caller.replace("(ptr %p) {", "(ptr %p) !reqd_work_group_size !{i32 32, i32 32, i32 1} {");
-    sandbox.assemble("a", AMDGPU, &required.replace(") !reqd", ") \"amdgpu-flat-work-group-size\"=\"1024,1024\" !reqd"));
+    sandbox.assemble(
+        "a",
+        AMDGPU,
+        &required.replace(") !reqd", ") \"amdgpu-flat-work-group-size\"=\"1024,1024\" !reqd"),
+    );
     sandbox.linker("a.ll b.o -o out").is_refused(&["`k` requires workgroups of 1024 threads", "640"]);
 }
 
@@ -216,11 +260,18 @@ fn lds_is_laid_out_for_what_machine_code_calls_back() {
         kernel("both", "%w = call i32 @g(i32 %x)\n%y = call i32 @each(i32 %w)"),
         kernel("plain", "%y = add i32 %x, 1"),
     ];
-    sandbox.assemble("a", AMDGPU, &(kernels.concat() + &with_lds("f") + &with_lds("g") + "declare i32 @each(i32)"));
+    sandbox.assemble(
+        "a",
+        AMDGPU,
+        &(kernels.concat() + &with_lds("f") + &with_lds("g") + "declare i32 @each(i32)"),
+    );
     for (toolchain, level) in toolchains_and_levels() {
         assert_eq!(toolchain.linker(&sandbox, &format!("a.ll each.o {level} -o out")).logs(), "");
         for (kernel, bytes, result) in [("k", 256, 42), ("both", 512, 44), ("plain", 0, 21)] {
-            assert_eq!(amdgpu::metadata(&sandbox.path("out"), kernel)[".group_segment_fixed_size"], bytes.into());
+            assert_eq!(
+                amdgpu::metadata(&sandbox.path("out"), kernel)[".group_segment_fixed_size"],
+                bytes.into()
+            );
             assert_eq!(run(&sandbox, kernel, 20), result);
         }
     }

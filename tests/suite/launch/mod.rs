@@ -36,5 +36,7 @@ fn run(sandbox: &Sandbox, kernel: &str, input: u32) -> u32 {
 
 /// A kernel that replaces the word at its pointer, `%x`, by the `%y` that `code` computes.
 fn kernel(name: &str, code: &str) -> String {
-    format!("define KERNEL void @{name}(ptr %p) {{\n%x = load i32, ptr %p\n{code}\nstore i32 %y, ptr %p\nret void\n}}\n")
+    format!(
+        "define KERNEL void @{name}(ptr %p) {{\n%x = load i32, ptr %p\n{code}\nstore i32 %y, ptr %p\nret void\n}}\n"
+    )
 }

@@ -60,14 +60,15 @@ fn one_note_lists_each_kernel_once() {
 fn machine_code_names_its_gpu() {
     let sandbox = Sandbox::new();
     sandbox.assemble("a", AMDGPU, &increment("k"));
-    let listing = sandbox.command("llc-22", "-mtriple=amdgcn -mcpu=help").stdin(std::process::Stdio::null()).finish();
+    let listing =
+        sandbox.command("llc-22", "-mtriple=amdgcn -mcpu=help").stdin(std::process::Stdio::null()).finish();
     let listing = crate::support::text(&listing.stderr);
     let cpus = listing.split("Available features").next().unwrap().split_whitespace();
     let cpus: std::collections::BTreeSet<_> = cpus.filter(|word| word.starts_with("gfx")).collect();
     assert!(cpus.len() > 40);
     for cpu in cpus {
         sandbox.run(&format!("llc-22 -filetype=obj a.bc -mcpu={cpu}"));
-        let other = if cpu == "gfx90a" { "gfx908" } else { "gfx90a" };
+        let other = if cpu == "gfx1100" { "gfx1101" } else { "gfx1100" };
         sandbox.linker(&format!("a.o -a {other} -o out")).is_refused(&[&format!("compiled for {cpu}")]);
     }
     for toolchain in Toolchain::all() {
@@ -91,9 +92,15 @@ fn a_kernels_target_features_are_passed_on() {
     };
     for toolchain in Toolchain::all() {
         with("+dpp");
-        assert!(!waits_after_store(toolchain, "") && waits_after_store(toolchain, "--target-feature=+precise-memory"));
+        assert!(
+            !waits_after_store(toolchain, "")
+                && waits_after_store(toolchain, "--target-feature=+precise-memory")
+        );
         with("+dpp,+precise-memory,+no-longer-known");
-        assert!(waits_after_store(toolchain, "") && !waits_after_store(toolchain, "--target-feature=-precise-memory"));
+        assert!(
+            waits_after_store(toolchain, "")
+                && !waits_after_store(toolchain, "--target-feature=-precise-memory")
+        );
     }
 }
 
@@ -101,7 +108,8 @@ fn a_kernels_target_features_are_passed_on() {
 fn a_device_library_gives_the_same_code_named_or_found() {
     let sandbox = Sandbox::new();
     std::fs::copy(repository("fixtures/amdgpu/libraries.ll"), sandbox.path("amd.ll")).unwrap();
-    let power = "declare double @__nv_pow(double, double)\ndefine KERNEL void @k(ptr %p, double %x, double %y) {
+    let power =
+        "declare double @__nv_pow(double, double)\ndefine KERNEL void @k(ptr %p, double %x, double %y) {
         %z = call double @__nv_pow(double %x, double %y)\nstore double %z, ptr %p\nret void\n}";
     sandbox.assemble("nvidia", NVPTX, power);
     for (name, library) in [
@@ -112,12 +120,18 @@ fn a_device_library_gives_the_same_code_named_or_found() {
         std::fs::copy(tool(library), sandbox.path(name)).unwrap();
     }
     sandbox.run("llvm-ar-22 rc both.a one.bc two.bc");
-    for (toolchain, level) in toolchains_and_levels().into_iter().filter(|(_, level)| ["-O0", "-O2"].contains(level)) {
-        for (program, libraries) in
-            [("amd.ll -a gfx90a", "one.bc two.bc"), ("amd.ll -a gfx1100", "both.a"), ("nvidia.ll", "three.bc")]
-        {
+    for (toolchain, level) in
+        toolchains_and_levels().into_iter().filter(|(_, level)| ["-O0", "-O2"].contains(level))
+    {
+        for (program, libraries) in [
+            ("amd.ll -a gfx90a", "one.bc two.bc"),
+            ("amd.ll -a gfx1100", "both.a"),
+            ("nvidia.ll", "three.bc"),
+        ] {
             let [found, named] = [String::new(), format!("{libraries} --no-device-libs")].map(|libraries| {
-                toolchain.linker(&sandbox, &format!("{program} {libraries} --fast-math {level} -o out")).succeeds();
+                toolchain
+                    .linker(&sandbox, &format!("{program} {libraries} --fast-math {level} -o out"))
+                    .succeeds();
                 sandbox.read("out")
             });
             assert!(found == named, "{program} at {level} with LLVM {}", toolchain.llvm);
@@ -130,14 +144,25 @@ fn a_private_static_of_several_units_does_not_meet_machine_code() {
     let sandbox = Sandbox::new();
     let counter = |name: &str, steps: usize| {
         let step = |number| format!("%n{number} = atomicrmw add ptr addrspace(1) @count, i32 0 monotonic\n");
-        kernel(name, &((0..steps).map(step).collect::<String>() + "%y = atomicrmw add ptr addrspace(1) @count, i32 %x monotonic"))
+        kernel(
+            name,
+            &((0..steps).map(step).collect::<String>()
+                + "%y = atomicrmw add ptr addrspace(1) @count, i32 %x monotonic"),
+        )
     };
-    let private = "@count = internal addrspace(1) global i32 5\n".to_owned() + &counter("one", 0) + &counter("two", 300);
+    let private = "@count = internal addrspace(1) global i32 5\n".to_owned()
+        + &counter("one", 0)
+        + &counter("two", 300);
     // The second is given the first's name once it is clear of numbers.
     for private in [private.clone(), private.replace("@count", "@count.1")] {
         sandbox.assemble("a", AMDGPU, &private);
         for linkage in ["", "weak"] {
-            compile(&sandbox, "b", "gfx90a", &format!("@count = {linkage} addrspace(1) global i32 9\n{}", counter("theirs", 0)));
+            compile(
+                &sandbox,
+                "b",
+                "gfx90a",
+                &format!("@count = {linkage} addrspace(1) global i32 9\n{}", counter("theirs", 0)),
+            );
             assert_has(&sandbox.linker("a.ll b.o -v -o out").logs(), &["compiling 2 unit(s)"]);
             assert_eq!(["one", "two", "theirs"].map(|kernel| run(&sandbox, kernel, 1)), [5, 5, 9]);
         }
@@ -199,8 +224,11 @@ fn each_printf_writes_the_number_of_its_own_format() {
     sandbox.assemble("c", AMDGPU, &printer("c", &format!("i64 {}", 77u64 << 32 | 2)));
     for (toolchain, level) in toolchains_and_levels() {
         let first = if level == "-O0" { "a.ll" } else { "a.o" };
-        toolchain.linker(&sandbox, &format!("{first} b.ll c.ll allocator.ll -a gfx90a {level} -o out")).succeeds();
-        let (text, mut device) = (output::check(&sandbox.path("out")).text, amdgpu::load(&sandbox.path("out")));
+        toolchain
+            .linker(&sandbox, &format!("{first} b.ll c.ll allocator.ll -a gfx90a {level} -o out"))
+            .succeeds();
+        let (text, mut device) =
+            (output::check(&sandbox.path("out")).text, amdgpu::load(&sandbox.path("out")));
         for kernel in ["a", "b", "c"] {
             let mut record = [0; 8];
             device.launch(kernel, &Launch::linear(1, 1), &mut [Argument::Buffer(&mut record)]).unwrap();
@@ -220,7 +248,8 @@ fn machine_code_from_rustc_gets_a_warning() {
         let warning = toolchain.linker(&sandbox, "table.o -o out").logs();
         assert_has(&warning, &["warning: table.o is machine code from rustc 1.", "-Clinker-plugin-lto"]);
 
-        let (mut words, [count, which]) = ([3u32, 2047, 3].map(u32::to_le_bytes).concat(), [3u64, 0].map(u64::to_le_bytes));
+        let (mut words, [count, which]) =
+            ([3u32, 2047, 3].map(u32::to_le_bytes).concat(), [3u64, 0].map(u64::to_le_bytes));
         let arguments = &mut [Argument::Buffer(&mut words), Argument::Value(&count), Argument::Value(&which)];
         amdgpu::load(&sandbox.path("out")).launch("k", &Launch::linear(1, 1), arguments).unwrap();
         assert_eq!(words[0], 2);

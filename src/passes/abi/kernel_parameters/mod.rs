@@ -16,8 +16,11 @@ mod recognize;
 
 use crate::cli::options::CodeOptions;
 use crate::diagnostics::Result;
-use crate::ir::{space, wrapper};
-use crate::llvm::{Attributed, Builder, DataLayout, Function, Instruction, Module, Position, Type, Value};
+use crate::ir::{pointer_uses, space, wrapper};
+use crate::llvm::{
+    Attributed, Builder, DataLayout, Function, Instruction, Module, Opcode, Position, Type, Value,
+};
+use crate::passes::lower::generic_pointers;
 use crate::passes::{PassContext, ProgramState};
 use serde::{Deserialize, Serialize};
 
@@ -96,6 +99,7 @@ impl<'m> Rebuilder<'_, 'm> {
         let successor = wrapper::look_alike_but_for_parameters(self.module, kernel, signature);
         kernel.move_blocks_to(successor);
 
+        let mut copies = Vec::new();
         let first = successor.instructions().next().expect("a body is not empty");
         for ((index, new), (&argument, span)) in
             (0..).zip(successor.parameters()).zip(arguments.iter().zip(spans))
@@ -110,7 +114,9 @@ impl<'m> Rebuilder<'_, 'm> {
                     continue;
                 }
                 Argument::Indirect { size, alignment } => {
-                    old[span.start].replace_all_uses_with(self.copy(first, new, size, alignment));
+                    let copy = self.copy(first, new, size, alignment);
+                    old[span.start].replace_all_uses_with(copy);
+                    copies.push(copy);
                     (size, alignment)
                 }
                 Argument::Fields { alignment, .. } => self.load_fields(first, new, &old[span], alignment),
@@ -118,7 +124,29 @@ impl<'m> Rebuilder<'_, 'm> {
             successor.add_attribute(at, context.type_attribute("byref", context.integer_type(8).array(size)));
             successor.add_attribute(at, context.attribute("align", alignment));
         }
+        for copy in copies {
+            self.remove_casts_to_global(copy, &kernel.name());
+        }
         kernel.replace_with(*successor);
+    }
+
+    /// rustc's optimiser has taken each pointer that a kernel is given for one to global memory.
+    fn remove_casts_to_global(&self, copy: Value<'m>, kernel: &str) {
+        let uses = pointer_uses::of(copy, &[Opcode::GetElementPtr, Opcode::Phi, Opcode::Select]);
+        for cast in uses.into_iter().map(|used| used.instruction) {
+            if !cast.is_erased()
+                && cast.ty().address_space() == Some(space::GLOBAL)
+                && cast.opcode() == Opcode::AddrSpaceCast
+            {
+                generic_pointers::redirect_pointer(
+                    self.module,
+                    *cast,
+                    cast.operand(0),
+                    format!("an argument of {kernel}"),
+                );
+                cast.erase();
+            }
+        }
     }
 
     /// The kernel may write to its parameter. If it does not, the optimiser removes this copy.

@@ -3,7 +3,7 @@
 use super::{Argument, host_alignment};
 use crate::ir::space;
 use crate::llvm::{Attributed, DataLayout, DebugType, Function, Module, Opcode, Position, Value};
-use crate::passes::abi::signatures::side::{is_from_clang, marks_temporaries};
+use crate::passes::abi::signatures::{is_from_clang, marks_temporaries};
 
 struct Kernel<'m> {
     module: &'m Module<'m>,
