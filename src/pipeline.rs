@@ -74,6 +74,7 @@ pub fn link(session: &Session, inputs: &Inputs, cache: Option<&Cache>) -> Result
     if exports.is_empty() {
         product.warnings.push(check::nothing_exported());
     }
+    product.warnings.extend(target.doubts(&objects));
     if session.inspects_output() {
         timeline.phase("measure", || measure(session, &mut product, &units, &causes, &explainer))?;
     }

@@ -18,8 +18,11 @@ struct Code<'a> {
 fn count(opcodes: &[&str], fences: &[&str]) -> [u64; 2] {
     let is_padding = |opcode: &&str| ["NOP", "s_code_end"].contains(opcode);
     let is_fence = |opcode: &&&str| fences.iter().any(|fence| opcode.starts_with(fence));
-    [opcodes.iter().copied().filter(|opcode| !is_padding(opcode)).count(), opcodes.iter().filter(is_fence).count()]
-        .map(|count| count as u64)
+    [
+        opcodes.iter().copied().filter(|opcode| !is_padding(opcode)).count(),
+        opcodes.iter().filter(is_fence).count(),
+    ]
+    .map(|count| count as u64)
 }
 
 /// ptxas puts a kernel's callees in its section.
@@ -32,11 +35,20 @@ pub fn of_ptx(ptx: &Path, cpu: &str) -> Figures {
         let numbers = |unit: &str| -> Vec<u64> {
             log.match_indices(unit).filter_map(|(at, _)| log[..at].rsplit(' ').next()?.parse().ok()).collect()
         };
-        let section = code.split("\t.section\t.text.").find(|section| section.starts_with(&format!("{name},"))).unwrap();
-        let instructions = section.lines().filter_map(|line| line.trim().strip_prefix("/*")?.split_once("*/"));
-        let opcodes = instructions.filter_map(|(_, text)| text.split([' ', ';']).find(|word| !word.is_empty() && !word.starts_with('@')));
+        let section = code
+            .split("\t.section\t.text.")
+            .find(|section| section.starts_with(&format!("{name},")))
+            .unwrap();
+        let instructions =
+            section.lines().filter_map(|line| line.trim().strip_prefix("/*")?.split_once("*/"));
+        let opcodes = instructions.filter_map(|(_, text)| {
+            text.split([' ', ';']).find(|word| !word.is_empty() && !word.starts_with('@'))
+        });
         let [instructions, fences] = count(&opcodes.collect::<Vec<_>>(), &["MEMBAR", "CCTL", "ERRBAR"]);
-        (name.to_owned(), [instructions, fences, numbers(" registers")[0], numbers(" bytes spill stores").iter().sum()])
+        (
+            name.to_owned(),
+            [instructions, fences, numbers(" registers")[0], numbers(" bytes spill stores").iter().sum()],
+        )
     });
     figures.collect()
 }
@@ -53,7 +65,9 @@ pub fn of_code_object(object: &Path) -> Figures {
     }
     let notes = isolated("llvm-readelf-22").arg("--notes").arg(object).succeeds();
     let figures = notes.split("\n  - .").skip(1).map(|kernel| {
-        let value = |key: &str| kernel.lines().find_map(|line| line.strip_prefix("    .")?.strip_prefix(key)).unwrap().trim();
+        let value = |key: &str| {
+            kernel.lines().find_map(|line| line.strip_prefix("    .")?.strip_prefix(key)).unwrap().trim()
+        };
         let number = |key| value(key).parse::<u64>().unwrap();
         let start = *functions.iter().find(|(_, (name, _))| *name == value("name:")).unwrap().0;
         let (mut reached, mut pending, mut opcodes) = (BTreeSet::new(), vec![start], Vec::new());
@@ -75,6 +89,8 @@ fn relative_addresses(code: &str) -> impl Iterator<Item = u64> {
     code.split("s_getpc_b64").skip(1).filter_map(|after| {
         let (operands, comment) = after.lines().nth(1)?.split_once("//")?;
         let offset = u32::from_str_radix(operands.trim().rsplit_once(" 0x")?.1, 16).ok()?;
-        u64::from_str_radix(comment.split(':').next()?.trim(), 16).ok()?.checked_add_signed((offset as i32).into())
+        u64::from_str_radix(comment.split(':').next()?.trim(), 16)
+            .ok()?
+            .checked_add_signed((offset as i32).into())
     })
 }

@@ -19,7 +19,9 @@ fn main() {
         is_chosen
     };
     for cpu in CPUS {
-        for (setting, flags) in [("exact", &[][..]), ("fast-math", &["-ffast-math", "-fgpu-flush-denormals-to-zero"])] {
+        for (setting, flags) in
+            [("exact", &[][..]), ("fast-math", &["-ffast-math", "-fgpu-flush-denormals-to-zero"])]
+        {
             if is_chosen(format!("code-{cpu}-{setting}")) {
                 quality::compare(cpu, flags);
             }

@@ -10,14 +10,17 @@ const TOLERANCE: f64 = 1.05;
 
 fn sources(cpu: &str) -> [PathBuf; 4] {
     let library = if cpu.starts_with("gfx") { "rocprim" } else { "cub" };
-    ["arrays", "collectives", "objects", library].map(|name| repository(&format!("benches/clang/kernels/{name}.cu")))
+    ["arrays", "collectives", "objects", library]
+        .map(|name| repository(&format!("benches/clang/kernels/{name}.cu")))
 }
 
 /// clang's output is kept, since it takes minutes.
 fn compile(source: &Path, cpu: &str, flags: &[&str]) -> PathBuf {
-    let texts = [source, &source.with_file_name("common.h")].map(|file| std::fs::read_to_string(file).unwrap());
+    let texts =
+        [source, &source.with_file_name("common.h")].map(|file| std::fs::read_to_string(file).unwrap());
     let key = xxhash_rust::xxh3::xxh3_64(format!("{texts:?} {flags:?}").as_bytes()) as u32;
-    let output = build_directory("clang-kernels").join(format!("{}-{cpu}-{key:08x}", source.file_stem().unwrap().display()));
+    let output = build_directory("clang-kernels")
+        .join(format!("{}-{cpu}-{key:08x}", source.file_stem().unwrap().display()));
     if !output.exists() {
         let mut clang = clang::offloading(cpu);
         clang.args(["-O3", "-std=c++17", "--offload-device-only", "--no-gpu-bundle-output"]).args(flags);
@@ -28,7 +31,8 @@ fn compile(source: &Path, cpu: &str, flags: &[&str]) -> PathBuf {
 
 /// ptx-link's output, and clang's own.
 fn both_ways(source: &Path, cpu: &str, flags: &[&str]) -> [PathBuf; 2] {
-    let bitcode = compile(source, cpu, &[flags, &["-fgpu-rdc", "-foffload-lto", "-emit-llvm", "-c"]].concat());
+    let bitcode =
+        compile(source, cpu, &[flags, &["-fgpu-rdc", "-foffload-lto", "-emit-llvm", "-c"]].concat());
     let ours = bitcode.with_extension("linked");
     isolated(LINKER).arg(bitcode).args(["-O3", "-o"]).arg(&ours).succeeds();
     [ours, compile(source, cpu, &[flags, &[if cpu.starts_with("gfx") { "-c" } else { "-S" }]].concat())]
@@ -39,21 +43,38 @@ pub fn compare(cpu: &str, flags: &[&str]) {
     let (mut ours, mut theirs) = (Figures::new(), Figures::new());
     for source in sources(cpu) {
         for (figures, file) in [&mut ours, &mut theirs].into_iter().zip(both_ways(&source, cpu, flags)) {
-            figures.extend(if cpu.starts_with("gfx") { figures::of_code_object(&file) } else { figures::of_ptx(&file, cpu) });
+            figures.extend(if cpu.starts_with("gfx") {
+                figures::of_code_object(&file)
+            } else {
+                figures::of_ptx(&file, cpu)
+            });
         }
     }
     assert!(ours.keys().eq(theirs.keys()), "the kernels differ");
     let ratio = |name: &String| ours[name][0] as f64 / theirs[name][0] as f64;
-    let is_worse = |name: &String, index: usize| if index == 0 { ratio(name) > TOLERANCE } else { ours[name][index] > theirs[name][index] };
+    let is_worse = |name: &String, index: usize| {
+        if index == 0 { ratio(name) > TOLERANCE } else { ours[name][index] > theirs[name][index] }
+    };
     let lists_all = std::env::args().any(|argument| argument == "--all");
     println!("  {:<48}{}", "ptx-link / clang", HEADINGS.map(|heading| format!("{heading:>16}")).concat());
-    for name in ours.keys().filter(|name| lists_all || (0..HEADINGS.len()).any(|index| is_worse(name, index))) {
-        let pairs = ours[name].iter().zip(theirs[name]).map(|(ours, theirs)| format!("{:>16}", format!("{ours} / {theirs}")));
-        println!("  {:<48.46}{}", name.trim_start_matches(|c: char| !c.is_lowercase()), pairs.collect::<String>());
+    for name in ours.keys().filter(|name| lists_all || (0..HEADINGS.len()).any(|index| is_worse(name, index)))
+    {
+        let pairs = ours[name]
+            .iter()
+            .zip(theirs[name])
+            .map(|(ours, theirs)| format!("{:>16}", format!("{ours} / {theirs}")));
+        println!(
+            "  {:<48.46}{}",
+            name.trim_start_matches(|c: char| !c.is_lowercase()),
+            pairs.collect::<String>()
+        );
     }
     let mean = (ours.keys().map(|name| ratio(name).ln()).sum::<f64>() / ours.len() as f64).exp();
     let worst = ours.keys().map(ratio).fold(0.0, f64::max);
-    println!("  {} kernels: {mean:.3} of clang's instructions (geometric mean), and at worst {worst:.2}", ours.len());
+    println!(
+        "  {} kernels: {mean:.3} of clang's instructions (geometric mean), and at worst {worst:.2}",
+        ours.len()
+    );
     for (index, heading) in HEADINGS.iter().enumerate() {
         let total = |figures: &Figures| figures.values().map(|kernel| kernel[index]).sum::<u64>();
         let worse = ours.keys().filter(|name| is_worse(name, index)).count();

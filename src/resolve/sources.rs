@@ -23,6 +23,7 @@ pub struct Sources<'c> {
     libraries: &'c Libraries<'c>,
     pub passes: &'c Runner<'c>,
     opened: Vec<OnceCell<Source<'c>>>,
+    named_libraries: Vec<OnceCell<Option<Tool>>>,
     layout_directive: OnceCell<std::result::Result<String, String>>,
     /// The inputs that are linked whatever the symbols need.
     pub initial: Vec<usize>,
@@ -47,6 +48,7 @@ impl<'c> Sources<'c> {
             libraries,
             passes,
             opened,
+            named_libraries: vec![OnceCell::new(); objects.len()],
             layout_directive: OnceCell::new(),
             initial: Vec::new(),
         }
@@ -66,6 +68,7 @@ impl<'c> Sources<'c> {
                 || (list.is_none() && self.triple.admit(object).is_ok() && self.open(number)?.has_kernels());
             if is_linked || is_listed() {
                 match self.open(number)? {
+                    Source::Ir(_) if self.library(number).is_some() => {}
                     Source::Ir(module) => hints.add_module(module),
                     Source::MachineCode(object) => hints.add_object(object),
                 }
@@ -92,6 +95,14 @@ impl<'c> Sources<'c> {
             Some(library) => {
                 Tool::LIBRARIES.get(library).map_or("ptx-link's runtime", |tool| tool.file_name())
             }
+        }
+    }
+
+    /// The device library that an open source is, whether the user has named it or it was found.
+    pub fn library(&self, number: usize) -> Option<Tool> {
+        match self.named_libraries.get(number) {
+            Some(named) => *named.get_or_init(|| Tool::library_in(self.module(number)?)),
+            None => Tool::LIBRARIES.get(number - self.objects.len()).copied(),
         }
     }
 

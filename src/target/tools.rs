@@ -2,7 +2,7 @@
 
 use crate::cli::options::ToolOptions;
 use crate::diagnostics::{Diagnostic, Result};
-use crate::llvm::Backend;
+use crate::llvm::{Backend, Function, Module};
 use crate::os;
 use crate::os::paths::{self, directories_in};
 use crate::toolchain::Toolchains;
@@ -44,6 +44,25 @@ impl Tool {
             Self::Ockl => "ockl.bc",
             Self::OpenCl => "opencl.bc",
         }
+    }
+
+    /// The device library that a module is, whatever its file is called.
+    pub fn library_in(module: &Module) -> Option<Self> {
+        let defines = |name| module.function(name).is_some_and(|function| !function.is_declaration());
+        let (library, _) = [
+            (Self::Libdevice, ["__nv_powf", "__nv_brev", "__nv_cyl_bessel_i0"]),
+            (Self::Ocml, ["__ocml_pow_f32", "__ocml_sin_f64", "__ocml_i0_f32"]),
+            (Self::Ockl, ["__ockl_get_local_id", "__ockl_wfred_add_i32", "__ockl_hsa_signal_add"]),
+            (Self::OpenCl, ["_Z13get_global_idj", "_Z3powff", "_Z7barrierj"]),
+        ]
+        .into_iter()
+        .find(|(_, routines)| routines.iter().copied().all(defines))?;
+        // A program that has been linked with all of a library is still a program.
+        let is_routine = |function: Function| match library {
+            Self::OpenCl => !function.is_kernel(),
+            _ => function.is_local() || function.name().starts_with("__"),
+        };
+        module.definitions().all(is_routine).then_some(library)
     }
 
     pub fn flag(self) -> &'static str {

@@ -1,5 +1,6 @@
 //! rustc's AMDGPU code reaches a static through pointers to global memory, which cannot point
-//! anywhere else. When the static moves, all that derive from it are rebuilt as generic pointers.
+//! anywhere else. When the static moves, or another input defines it in LDS, all that derive from it are
+//! rebuilt as generic pointers.
 //!
 //! ```llvm
 //! ; before
@@ -8,11 +9,12 @@
 //! %at = getelementptr float, ptr addrspacecast (ptr addrspace(3) @TILE to ptr), i64 %i
 //! ```
 
-use crate::diagnostics::demangle;
+use crate::diagnostics::{Result, demangle};
 use crate::ir::{self, fault::Fault, space};
 use crate::llvm::{
     Attributed, Builder, Call, Cast, Instruction, Module, Opcode, Position, Type, Value, Variable,
 };
+use crate::passes::{PassContext, ProgramState};
 use rustc_hash::FxHashSet;
 
 struct Rewriter<'m> {
@@ -25,18 +27,50 @@ struct Rewriter<'m> {
     retired: FxHashSet<Value<'m>>,
 }
 
+/// LLVM's linker joins a declaration to a definition in another address space by a cast. No cast leads
+/// between LDS and global memory.
+pub fn retype_declarations(module: &mut Module, _: &PassContext, state: &mut ProgramState) -> Result<()> {
+    for variable in module.variables().filter(|variable| variable.address_space() != space::GENERIC) {
+        let is_cast = |user: &Value| user.is_constant() && user.operation() == Opcode::AddrSpaceCast;
+        for cast in variable.users().into_iter().filter(is_cast).filter(|cast| cast.is_used()) {
+            match (variable.address_space(), cast.ty().address_space()) {
+                (space::SHARED, Some(space::GLOBAL | space::CONSTANT)) => {
+                    redirect_pointer(module, cast, variable.in_space_of(generic(module)), variable.name());
+                }
+                (space::GLOBAL | space::CONSTANT, Some(space::SHARED)) if !variable.is_declaration() => {
+                    let name = demangle(&variable.name());
+                    let fault = Fault::new(format!(
+                        "`{name}` is declared in shared memory, but is not defined there"
+                    ));
+                    state
+                        .faults
+                        .push(fault.help("make its declaration match its definition").of(variable.name()));
+                }
+                _ => {}
+            }
+        }
+    }
+    Ok(())
+}
+
 pub fn redirect<'m>(module: &'m Module, old: Variable<'m>, new: Variable<'m>) {
-    let generic = module.context().pointer_type(space::GENERIC);
-    let pending = vec![(**old, new.in_space_of(generic))];
-    let mut rewriter = Rewriter { module, generic, name: old.name(), pending, retired: FxHashSet::default() };
+    redirect_pointer(module, **old, new.in_space_of(generic(module)), old.name());
+}
+
+fn generic<'m>(module: &'m Module) -> Type<'m> {
+    module.context().pointer_type(space::GENERIC)
+}
+
+/// Rebuilds all that derives from `old` on the generic pointer `new`. `name` is what they point to.
+pub fn redirect_pointer<'m>(module: &'m Module, old: Value<'m>, new: Value<'m>, name: String) {
+    let (generic, pending) = (generic(module), vec![(old, new)]);
+    let mut rewriter = Rewriter { module, generic, name, pending, retired: FxHashSet::default() };
     while let Some((old, new)) = rewriter.pending.pop() {
         for user in old.users() {
             rewriter.visit(user, old, new);
         }
     }
-    let retired: Vec<_> =
-        ir::instructions(module).filter(|instruction| rewriter.retired.contains(instruction)).collect();
-    retired.into_iter().for_each(Instruction::erase);
+    rewriter.retired.into_iter().filter_map(Value::as_instruction).for_each(Instruction::erase);
 }
 
 fn replace<'m>(old: Value<'m>, new: Value<'m>) {

@@ -13,10 +13,12 @@ use crate::llvm::{Linkage, Module};
 use crate::passes::{PassContext, ProgramState};
 use crate::target::amdgpu::{Amdgpu, CODE_OBJECT_FLAG};
 
-pub fn run(module: &mut Module, context: &PassContext, _: &mut ProgramState) -> Result<()> {
+pub fn run(module: &mut Module, context: &PassContext, state: &mut ProgramState) -> Result<()> {
     let target = context.vendor::<Amdgpu>();
     module.set_integer_flag(CODE_OBJECT_FLAG, target.code_object_version);
     for variable in module.variables().filter(|variable| variable.value_type().integer_bits().is_some()) {
+        // A compiler may have linked the libraries into an input.
+        state.uses_device_library |= variable.name().starts_with("__oclc_");
         // An input may define a setting, and only the one for the ABI must be overruled.
         let is_open = variable.is_declaration() || variable.name() == "__oclc_ABI_version";
         if let Some(value) = target.library_setting(&variable.name()).filter(|_| is_open) {
