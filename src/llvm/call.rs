@@ -15,6 +15,17 @@ pub mod sys {
         error::*, error_handling::*, ir_reader::*, linker::*, prelude::*, support::*, target::*,
         target_machine::*, transforms::pass_builder::*, *,
     };
+
+    // LLVM 20 added these, so a caller must check the version.
+    #[cfg(not(feature = "static-llvm"))]
+    unsafe extern "C" {
+        pub fn LLVMGetSyncScopeID(
+            context: LLVMContextRef,
+            name: *const std::ffi::c_char,
+            length: usize,
+        ) -> u32;
+        pub fn LLVMSetAtomicSyncScopeID(atomic: LLVMValueRef, id: u32);
+    }
 }
 
 #[cfg(not(feature = "static-llvm"))]

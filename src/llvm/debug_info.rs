@@ -127,6 +127,33 @@ impl Module<'_> {
         unsafe { llvm!(LLVMSetMetadata(branch.raw(), self.metadata_kind("llvm.loop"), id.raw())) }
     }
 
+    /// Such as `llvm.loop.unroll.disable`.
+    pub fn loop_properties<'m>(&'m self, branch: Instruction<'m>) -> Vec<String> {
+        let nodes =
+            self.attachment(branch, "llvm.loop").into_iter().flat_map(Value::metadata_operands).flatten();
+        nodes.filter_map(|node| (*node.metadata_operands().first()?)?.metadata_string()).collect()
+    }
+
+    fn attachment<'m>(&'m self, instruction: Instruction<'m>, kind: &str) -> Option<Value<'m>> {
+        // SAFETY: it is an instruction.
+        unsafe { Option::wrap(llvm!(LLVMGetMetadata(instruction.raw(), self.metadata_kind(kind)))) }
+    }
+
+    /// LLVM's passes copy a tag with its instruction, and drop it when they merge two.
+    pub fn set_tag<'m>(&'m self, instruction: Instruction<'m>, tag: &str) {
+        let context = self.context.raw();
+        // SAFETY: it is an instruction, and the node is empty.
+        unsafe {
+            let node =
+                llvm!(LLVMMetadataAsValue(context, llvm!(LLVMMDNodeInContext2(context, null_mut(), 0))));
+            llvm!(LLVMSetMetadata(instruction.raw(), self.metadata_kind(tag), node));
+        }
+    }
+
+    pub fn has_tag<'m>(&'m self, instruction: Instruction<'m>, tag: &str) -> bool {
+        self.attachment(instruction, tag).is_some()
+    }
+
     /// Describes a wrapper as if it stood where its callee does, so that inlining keeps the
     /// callee's debug info.
     pub fn describe_wrapper(&self, call: Call<'_>, callee: Function<'_>) {

@@ -49,6 +49,19 @@ impl<'c> Module<'c> {
         (!text.is_empty()).then(|| DataLayout::parse(text))
     }
 
+    /// LLVM 19 can name no scope but a thread's. Its NVPTX back end ignores that, and so means one GPU.
+    pub fn set_sync_scope<'m>(&'m self, atomic: super::Instruction<'m>, scope: &str, llvm: &super::Llvm) {
+        assert!(atomic.is_atomic());
+        // SAFETY: it is an atomic instruction, and LLVM copies the name.
+        unsafe {
+            if llvm.version.major < 20 {
+                return llvm!(LLVMSetAtomicSingleThread(atomic.raw(), 1));
+            }
+            let id = llvm!(LLVMGetSyncScopeID(self.context.raw(), scope.as_ptr().cast(), scope.len()));
+            llvm!(LLVMSetAtomicSyncScopeID(atomic.raw(), id));
+        }
+    }
+
     /// The module-level assembly.
     pub fn assembly(&self) -> String {
         // SAFETY: LLVM returns the text with its length.

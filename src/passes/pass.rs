@@ -3,7 +3,7 @@
 use crate::cli::options::{CodeOptions, Options};
 use crate::diagnostics::Result;
 use crate::input::Object;
-use crate::ir::fault::Fault;
+use crate::ir::{fault::Fault, float_mode::Allowances};
 use crate::llvm::{Backend, Call, Function, Linkage, Llvm, Module, TargetMachine};
 use crate::target::Target;
 use std::any::Any;
@@ -179,6 +179,8 @@ pub struct ProgramState<'c> {
     pub constructors: Vec<String>,
     pub destructors: Vec<String>,
     pub uses_device_library: bool,
+    /// How exact the device libraries must be.
+    pub library_allowances: Allowances,
     /// Whether calls of `printf` are to be bound to the OpenCL runtime's buffer.
     pub binds_printf: bool,
     /// Those that no optimising can cure.

@@ -2,6 +2,7 @@
 
 use crate::llvm::{Global, Linkage, Module, Value};
 
+const HOST_LIST: &str = "__clang_gpu_used_external";
 const DEFAULT_PRIORITY: u64 = 65535;
 /// What is marked as used in these sections is not data for the host.
 const OTHER_SECTIONS: &[&str] = &["llvm.", ".llvm", ".init_array", ".fini_array", ".debug"];
@@ -19,6 +20,8 @@ pub struct Structor<'m> {
 pub struct Lists<'m> {
     /// The variables that are marked as used.
     pub used: Vec<Global<'m>>,
+    /// The kernels and variables that the host code of a CUDA or HIP file refers to.
+    pub used_by_host: Vec<Global<'m>>,
     pub structors: Vec<Structor<'m>>,
 }
 
@@ -35,7 +38,9 @@ impl<'m> Lists<'m> {
             if name == "llvm.used" || name == "llvm.compiler.used" {
                 let is_data = |global: &Global| {
                     !OTHER_SECTIONS.iter().any(|other| {
-                        global.section().starts_with(other) || global.name().starts_with("llvm.")
+                        global.section().starts_with(other)
+                            || global.name().starts_with("llvm.")
+                            || global.name() == HOST_LIST
                     })
                 };
                 lists.used.extend(
@@ -44,6 +49,8 @@ impl<'m> Lists<'m> {
                         .filter(|global| global.as_variable().is_some() && !global.is_declaration())
                         .filter(is_data),
                 );
+            } else if name == HOST_LIST {
+                lists.used_by_host.extend(entries.filter_map(pointee));
             } else if name == "llvm.global_ctors" || name == "llvm.global_dtors" {
                 lists.structors.extend(entries.filter_map(|entry| {
                     let mut fields = entry.elements();

@@ -93,7 +93,7 @@ pub fn merge<'c>(
             destructors,
             uses_device_library,
             binds_printf: resolution.binds_printf,
-            faults: Vec::new(),
+            ..ProgramState::default()
         },
         missing: resolution.missing,
         summary,

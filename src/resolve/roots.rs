@@ -81,6 +81,11 @@ fn is_shared_memory(global: Global<'_>) -> bool {
         && space::of_section(&global.section()).unwrap_or(global.address_space()) == space::SHARED
 }
 
+/// OpenMP marks the variables that the host maps in this way. A vtable is marked too, but may be dropped.
+fn is_protected_for_host(variable: Global<'_>) -> bool {
+    variable.visibility() == Visibility::Protected && !variable.has_unnamed_addr()
+}
+
 fn is_mangled(name: &str) -> bool {
     let is_d = name.strip_prefix("_D").is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
     name.starts_with("_Z") || name.starts_with("_R") || is_d || name.starts_with("__rust")
@@ -145,7 +150,7 @@ impl<'m> Finder<'_, 'm, '_> {
                             takes_variables
                                 && is_visible
                                 && global.visibility() != Visibility::Hidden
-                                && !is_mangled(&global.name())
+                                && (!is_mangled(&global.name()) || is_protected_for_host(global))
                         }
                         // A private kernel behind an alias goes by the alias's name.
                         None if !is_visible => {
@@ -233,6 +238,12 @@ impl<'m> Finder<'_, 'm, '_> {
 
     fn take_lists(&mut self, module: &'m Module, source: usize) {
         let lists = Lists::take(module);
+        for name in lists.used_by_host.iter().filter(|global| !global.is_local()).map(|global| global.name())
+        {
+            if self.is_defined(&name) {
+                self.export(&name, source);
+            }
+        }
         for structor in lists.structors {
             // One that initialises a variable goes with it, if that has lost to another.
             let wins = |key: Global<'m>| {

@@ -15,7 +15,7 @@ pub use triple::Triple;
 use crate::cli::options::{CodeOptions, Emit, OptLevel, Options};
 use crate::diagnostics::{Diagnostic, Result};
 use crate::input::{Object, elf};
-use crate::ir::fault::Fault;
+use crate::ir::{assembly::Syntax, fault::Fault};
 use crate::llvm::{
     Backend, CallingConvention, CodegenLevel, Function, Llvm, MachineSpec, Module, TargetMachine, TypeKind,
     Visibility,
@@ -75,7 +75,9 @@ pub struct VendorFacts {
     pub needs_whole_call_graph: bool,
     /// Whether clang may pass a struct as several parameters, and rustc as an unmarked pointer.
     pub spreads_structs: bool,
-    pub assembly_syntax: crate::ir::assembly::Syntax,
+    /// What clang leaves to the linker of the passes for an optimised kernel, each after a comma.
+    pub last_passes: &'static str,
+    pub assembly_syntax: Syntax,
     pub math_library: Tool,
     /// Text IR with its additions to the runtime.
     pub runtime: &'static str,
@@ -104,8 +106,8 @@ pub trait Target: std::any::Any + std::fmt::Debug + Sync {
     /// What is left in a unit that this GPU cannot run.
     fn faults(&self, module: &Module) -> Vec<Fault>;
 
-    /// Whether the back end computes this math function accurately by itself.
-    fn computes(&self, _function: &str, _on: TypeKind) -> bool {
+    /// Whether the back end computes this math function by itself, accurately unless that is not asked for.
+    fn computes(&self, _function: &str, _on: TypeKind, _may_approximate: bool) -> bool {
         false
     }
     /// The vendor library's name for a C math function, given without its `f`. `None` if the library

@@ -31,7 +31,7 @@ pub fn relax(module: &Module, _: &PassContext) {
     }
 }
 
-/// The flag tells libdevice whether to flush denormals.
+/// Inputs may differ in this flag. `fold-nvvm-reflect` answers libdevice in its place.
 pub fn set_reflect_ftz(module: &Module, context: &PassContext) {
     const FLAG: &str = "nvvm-reflect-ftz";
     if module.integer_flag(FLAG).is_some() {

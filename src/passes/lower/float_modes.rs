@@ -9,16 +9,30 @@
 //! ```
 
 use crate::diagnostics::Result;
-use crate::llvm::{Attributed, FastMath, Module, Position};
+use crate::ir::{self, float_mode::Allowances};
+use crate::llvm::{Attributed, FastMath, Function, Module, Position};
 use crate::passes::{LoadedFunction, PassContext, ProgramState};
 
-pub fn flush_denormals(module: &mut Module, context: &PassContext, _: &mut ProgramState) -> Result<()> {
-    if context.options.code.flushes_denormals() {
-        let models =
-            module.context().read_text(include_bytes!("flush_denormals.ll"), "ptx-link's runtime")?;
-        let models = module.context().read_bitcode(&models.to_bitcode(), "ptx-link's runtime")?;
-        let model = models.function("model").expect("the file defines it");
-        module.definitions().for_each(|function| function.copy_attributes(Position::Function, model));
+/// Also settles how exact the device libraries must be: as the options say, or as all their callers allow.
+pub fn set_modes(module: &mut Module, context: &PassContext, state: &mut ProgramState) -> Result<()> {
+    let options = &context.options.code;
+    let is_routine = |function: Function| !context.target.libraries_for(&function.name(), None).is_empty();
+    let by_callers = Allowances::of_callers(module, is_routine);
+    state.library_allowances = Allowances {
+        flushing: by_callers.flushing || options.flushes_denormals(),
+        approximation: by_callers.approximation || options.fast_math,
+    };
+    if !state.library_allowances.flushing {
+        return Ok(());
+    }
+    let models = module.context().read_text(include_bytes!("flush_denormals.ll"), "ptx-link's runtime")?;
+    let models = module.context().read_bitcode(&models.to_bitcode(), "ptx-link's runtime")?;
+    let model = models.function("model").expect("the file defines it");
+    let starts = module.definitions().filter(|&function| options.flushes_denormals() || is_routine(function));
+    // LLVM inlines no function into one of another mode, so a routine's helpers must follow it.
+    let flushing = ir::reach(starts.map(|function| *function).collect(), |references| references.calls);
+    for function in module.definitions().filter(|function| flushing.contains(&**function)) {
+        function.copy_attributes(Position::Function, model);
     }
     Ok(())
 }

@@ -10,7 +10,7 @@
 use super::fp128;
 use crate::ir::lanes::{at_least_float, per_lane, pure_call};
 use crate::ir::math_names::{PREFIX, is_transcendental};
-use crate::llvm::{Builder, Call, Cast, Module, Type, TypeKind, Value};
+use crate::llvm::{Builder, Call, Cast, FastMath, Module, Type, TypeKind, Value};
 use crate::passes::{LoadedFunction, PassContext};
 use crate::target::Target;
 
@@ -57,7 +57,8 @@ fn lower<'m>(module: &'m Module, call: Call<'m>, target: &dyn Target) {
         |first, second| builder.insert_value(builder.insert_value(call.ty().poison(), first, 0), second, 1);
     let result = match function {
         _ if is_transcendental(function)
-            && (strict.is_some() || !target.computes(function, operand.kind())) =>
+            && (strict.is_some()
+                || !target.computes(function, operand.kind(), call.has_fast_math(FastMath::APPROXIMATE))) =>
         {
             on_lanes(function)
         }

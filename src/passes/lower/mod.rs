@@ -2,6 +2,7 @@
 
 pub mod address_spaces;
 pub mod aliases;
+pub mod approximate_math;
 pub mod arithmetic;
 pub mod compile_units;
 pub mod constant_writes;

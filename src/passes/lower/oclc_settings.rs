@@ -21,7 +21,9 @@ pub fn run(module: &mut Module, context: &PassContext, state: &mut ProgramState)
         state.uses_device_library |= variable.name().starts_with("__oclc_");
         // An input may define a setting, and only the one for the ABI must be overruled.
         let is_open = variable.is_declaration() || variable.name() == "__oclc_ABI_version";
-        if let Some(value) = target.library_setting(&variable.name()).filter(|_| is_open) {
+        if let Some(value) =
+            target.library_setting(&variable.name(), state.library_allowances).filter(|_| is_open)
+        {
             variable.set_initializer(Some(variable.value_type().integer(value)));
             variable.set_global_constant(true);
             variable.set_linkage(Linkage::Internal);

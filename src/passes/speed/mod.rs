@@ -1,6 +1,7 @@
 //! Passes that make the link or the kernels faster.
 
 pub mod array_parameters;
+pub mod clang_kernels;
 pub mod debug_info;
 pub mod formatters;
 pub mod long_functions;

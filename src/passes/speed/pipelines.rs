@@ -7,11 +7,12 @@
 //! %y = i32 42
 //! ```
 
+use super::clang_kernels::{is_finished, is_from_clang};
 use crate::cli::options::{Emit, OptLevel};
 use crate::diagnostics::Result;
 use crate::ir::pointer_uses::{self, Access, PointerUse};
 use crate::ir::space;
-use crate::llvm::{Attributed, Function, Module, Opcode, Value};
+use crate::llvm::{Attributed, Function, Module, Opcode, Position, Value};
 use crate::passes::PassContext;
 
 pub fn default(module: &mut Module, context: &PassContext) -> Result<()> {
@@ -21,15 +22,45 @@ pub fn default(module: &mut Module, context: &PassContext) -> Result<()> {
         OptLevel::Aggressive => "default<O3>",
         _ => "default<O2>",
     };
-    context.run_llvm(module, pipeline)
+    let finished: Vec<_> =
+        module.definitions().filter(|&function| is_finished(function)).map(|kernel| kernel.name()).collect();
+    if finished.is_empty() {
+        return context.run_llvm(module, pipeline);
+    }
+    if finished.len() < module.definitions().count() {
+        with_optnone(module, &finished, |module| context.run_llvm(module, pipeline))?;
+    }
+    context.run_llvm(module, &["elim-avail-extern,globaldce", context.target.facts().last_passes].concat())
 }
 
-/// Code that its compiler has optimised gets the pipeline that lld runs. On AMDGPU, a second round of
-/// unrolling and inlining only adds spills.
+/// Keeps LLVM's passes off some kernels.
+fn with_optnone(
+    module: &mut Module,
+    kernels: &[String],
+    work: impl FnOnce(&mut Module) -> Result<()>,
+) -> Result<()> {
+    // `optnone` needs `noinline`, and cannot go with the attributes for size. Nothing inlines a kernel.
+    const ADDED: [&str; 2] = ["noinline", "optnone"];
+    let is_plain =
+        |kernel: &Function| !["optsize", "minsize", "alwaysinline"].iter().any(|name| kernel.has(name));
+    for kernel in kernels.iter().filter_map(|name| module.function(name)).filter(is_plain) {
+        ADDED
+            .iter()
+            .for_each(|name| kernel.add_attribute(Position::Function, module.context().attribute(name, 0)));
+    }
+    work(module)?;
+    for kernel in kernels.iter().filter_map(|name| module.function(name)) {
+        ADDED.iter().for_each(|name| kernel.remove_attribute(Position::Function, name));
+    }
+    Ok(())
+}
+
+/// Code that rustc has optimised gets the pipeline that lld runs. On AMDGPU, a second round of unrolling
+/// and inlining only adds spills. That pipeline lacks the passes that fold OpenCL's and HIP's block sizes.
 pub fn default_or_lto(module: &mut Module, context: &PassContext) -> Result<()> {
     let level = context.options.code.level;
-    let is_second_round =
-        !matches!(level, OptLevel::None | OptLevel::Less) && !module.definitions().any(has_promotable_alloca);
+    let is_second_round = !matches!(level, OptLevel::None | OptLevel::Less)
+        && !module.definitions().any(|function| is_from_clang(function) || has_promotable_alloca(function));
     // The LTO passes lay out shared memory, after which no more of it can be linked in.
     let may_be_linked_again =
         context.options.files.emit.iter().any(|kind| matches!(kind, Emit::LlvmIr | Emit::LlvmBc))

@@ -18,7 +18,7 @@ use super::{Assembled, Parts, Target, Tool, Usage, VendorFacts};
 use crate::cli::options::{Emit, Options};
 use crate::diagnostics::{Diagnostic, Result};
 use crate::input::{Object, elf};
-use crate::ir::fault::Fault;
+use crate::ir::{assembly::Syntax, fault::Fault, float_mode::Allowances};
 use crate::llvm::{
     Attributed, CallingConvention, Function, Llvm, MachineSpec, Module, TargetMachine, TypeKind, Visibility,
 };
@@ -38,7 +38,8 @@ pub const FACTS: VendorFacts = VendorFacts {
     joins_dwarf: true,
     needs_whole_call_graph: true,
     spreads_structs: true,
-    assembly_syntax: crate::ir::assembly::Syntax::Gnu,
+    last_passes: ",amdgpu-attributor",
+    assembly_syntax: Syntax::Gnu,
     math_library: Tool::Ocml,
     runtime: "",
 };
@@ -57,8 +58,6 @@ pub struct Amdgpu {
     is_version_asked: bool,
     /// For a kernel whose stack has no bound.
     stack_size: Option<u64>,
-    flushes_denormals: bool,
-    fast_math: bool,
 }
 
 pub fn code_object_version(module: &Module) -> Option<u64> {
@@ -80,15 +79,15 @@ impl Amdgpu {
     }
 
     /// The constants that configure ROCm's device libraries.
-    pub fn library_setting(&self, name: &str) -> Option<u64> {
+    pub fn library_setting(&self, name: &str, allowed: Allowances) -> Option<u64> {
         Some(match name.strip_prefix("__oclc_")? {
             "ISA_version" => self.isa_version()?,
             "ABI_version" => self.code_object_version,
             "wavefrontsize64" => (self.wavefront_size() == 64).into(),
             "wavefrontsize_log2" => self.wavefront_size().ilog2().into(),
-            "daz_opt" => self.flushes_denormals.into(),
-            "unsafe_math_opt" => self.fast_math.into(),
-            "correctly_rounded_sqrt32" => (!self.fast_math).into(),
+            "daz_opt" => allowed.flushing.into(),
+            "unsafe_math_opt" => allowed.approximation.into(),
+            "correctly_rounded_sqrt32" => (!allowed.approximation).into(),
             "finite_only_opt" => 0,
             _ => return None,
         })
@@ -129,9 +128,11 @@ impl Target for Amdgpu {
         &self.spec
     }
 
-    fn computes(&self, function: &str, on: TypeKind) -> bool {
+    fn computes(&self, function: &str, on: TypeKind, may_approximate: bool) -> bool {
         matches!(on, TypeKind::Half | TypeKind::BFloat | TypeKind::Float)
-            && (function.starts_with("exp") || function.starts_with("log"))
+            && (function.starts_with("exp")
+                || function.starts_with("log")
+                || (may_approximate && ["sin", "cos"].contains(&function)))
     }
 
     fn math_routine(&self, function: &str, is_double: bool) -> Option<String> {
@@ -161,7 +162,7 @@ impl Target for Amdgpu {
     }
 
     fn supplies(&self, symbol: &str) -> bool {
-        self.library_setting(symbol).is_some()
+        self.library_setting(symbol, Allowances::default()).is_some()
     }
 
     fn described_kernel<'a>(&self, symbol: &'a str) -> Option<&'a str> {

@@ -66,15 +66,8 @@ impl Amdgpu {
         if is_generic && code_object_version < 600 {
             return Err(format!("{} needs code object version 6", spec.cpu).into());
         }
-        let target = Self {
-            spec,
-            gpu,
-            code_object_version,
-            is_version_asked: asked_version.is_some(),
-            stack_size,
-            flushes_denormals: code.flushes_denormals(),
-            fast_math: code.fast_math,
-        };
+        let target =
+            Self { spec, gpu, code_object_version, is_version_asked: asked_version.is_some(), stack_size };
         Ok((target, machine))
     }
 }

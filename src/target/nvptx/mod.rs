@@ -34,6 +34,7 @@ pub const FACTS: VendorFacts = VendorFacts {
     needs_whole_call_graph: false,
     spreads_structs: false,
     math_library: Tool::Libdevice,
+    last_passes: "",
     assembly_syntax: Syntax::Ptx,
     runtime: include_str!("printf.ll"),
 };

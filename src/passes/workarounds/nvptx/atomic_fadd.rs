@@ -9,19 +9,18 @@
 //! ```
 
 use crate::diagnostics::Result;
-use crate::ir::{self, blocks, space};
-use crate::llvm::{
-    Attributed, BinaryOp, Builder, Cast, Function, Instruction, IntPredicate, Module, Ordering, TypeKind,
-    Value,
-};
+use crate::ir::{self, blocks, float_mode, space};
+use crate::llvm::{BinaryOp, Builder, Cast, Instruction, IntPredicate, Module, Ordering, TypeKind, Value};
 use crate::passes::PassContext;
+use crate::passes::abi::cuda_atomics;
 
 /// The bits of 2^-100. Its neighbours are 2^-124 away, and denormals are below 2^-126.
 const SMALLEST_SAFE_ADDEND: u64 = (127 - 100) << 23;
 const MAGNITUDE_BITS: u64 = 0x7fff_ffff;
 
 pub fn run(module: &mut Module, _: &PassContext) -> Result<()> {
-    let additions = ir::instructions(module).filter(|&instruction| may_flush(instruction));
+    let additions =
+        ir::instructions(module).filter(|&one| may_flush(one) && !cuda_atomics::is_tagged(module, one));
     for addition in additions.collect::<Vec<_>>() {
         let (builder, word) = (Builder::before(module, addition), module.context().integer_type(32));
         let bits = builder.cast(Cast::BitCast, addition.operand(1), word);
@@ -39,14 +38,7 @@ fn may_flush(instruction: Instruction<'_>) -> bool {
     instruction.is_atomic_fadd()
         && instruction.ty().kind() == TypeKind::Float
         && !is_shared()
-        && !allows_flushing(instruction.function())
-}
-
-/// `--ftz` and clang's `-fgpu-flush-denormals-to-zero` both set these.
-fn allows_flushing(function: Function<'_>) -> bool {
-    let mode =
-        ["denormal-fp-math-f32", "denormal-fp-math"].into_iter().find_map(|key| function.text_attribute(key));
-    mode.is_some_and(|mode| mode.starts_with("preserve-sign"))
+        && !float_mode::flushes(instruction.function())
 }
 
 /// Returns the old value.
