@@ -94,10 +94,12 @@ impl<'m, 'c> Needs<'m, 'c> {
             let adopted = match sources.get(source).expect("it is open") {
                 Source::Ir(module) => self.adopt(module, source),
                 Source::MachineCode(object) => {
-                    object
-                        .undefined()
-                        .filter(|symbol| symbol.binding != Binding::Weak)
-                        .for_each(|symbol| self.need(symbol.name, source));
+                    for symbol in object.undefined() {
+                        match symbol.binding {
+                            Binding::Weak => self.weak_references.push(symbol.name.to_owned()),
+                            _ => self.need(symbol.name, source),
+                        }
+                    }
                     self.target.admit_object(object)
                 }
             };
@@ -206,6 +208,7 @@ impl<'m, 'c> Needs<'m, 'c> {
             }
             let is_library =
                 self.sources.objects.get(source).is_none_or(|object| object.is_compiler_builtins())
+                    || self.sources.library(source).is_some()
                     || !self.target.libraries_for(&function.name(), None).is_empty();
             let loaded = LoadedFunction { module, function, is_library, noreturn_calls };
             self.sources.passes.on_function(&loaded, self.pass_context);

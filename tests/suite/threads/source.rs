@@ -14,12 +14,14 @@ use gpu::{Thread, mix};
 unsafe extern \"C\" { static mut __dynamic_shared: [u64; 0]; }
 ";
 
+/// Keeps rustc's optimiser from making a static a local of each thread, which it does only for NVPTX.
+const USED: &str = "#[cfg_attr(target_arch = \"nvptx64\", used)]\n";
+
 /// What rustc can compile for the target.
 #[derive(Clone, Copy)]
 pub struct Features {
     pub has_assembly: bool,
-    /// `#[used]` keeps rustc's optimiser from making a static a local of each thread.
-    pub has_used: bool,
+    pub has_constructors: bool,
 }
 
 /// The text of each of `CRATES`.
@@ -102,7 +104,7 @@ impl Writer<'_> {
             Statement::AddToTotal => {
                 format!("AtomicU32::from_ptr(me.first_record.add({TOTAL})).fetch_add(v, Relaxed);")
             }
-            Statement::ReadConstructed { value, .. } if !self.features.has_used => {
+            Statement::ReadConstructed { value, .. } if !self.features.has_constructors => {
                 format!("v = mix(v, {value});")
             }
             Statement::ReadConstructed { home, value } => {
@@ -137,7 +139,6 @@ impl Writer<'_> {
         bits: u32,
         count: u32,
     ) -> String {
-        let used = if self.features.has_used { "#[used]\n" } else { "" };
         match storage {
             Storage::Assembly { is_sized } if self.features.has_assembly => {
                 let (name, bytes) = (self.next_name(), count * bits / 8);
@@ -158,14 +159,14 @@ let address;\ncore::arch::asm!(\"cvta.shared.u64 {{}}, {name};\", out(reg64) add
             Storage::LaunchSized | Storage::Assembly { .. } => "(&raw mut __dynamic_shared).cast()".into(),
             Storage::Shared => {
                 let declaration = format!(
-                    "{used}#[unsafe(link_section = \".shared\")]
+                    "{USED}#[unsafe(link_section = \".shared\")]
 pub static mut MEMORY: MaybeUninit<[u{bits}; {count}]> = MaybeUninit::uninit();"
                 );
                 format!("(&raw mut {}::MEMORY).cast()", self.item(home, &declaration))
             }
             Storage::Global => {
                 // Other crates can reach a dependency's static, so rustc leaves that alone.
-                let attribute = if home == KERNEL_CRATE { used } else { "" };
+                let attribute = if home == KERNEL_CRATE { USED } else { "" };
                 let (atomic, length) = (format!("AtomicU{bits}"), count * self.program.blocks);
                 let declaration = format!(
                     "{attribute}pub static MEMORY: [{atomic}; {length}] = [const {{ {atomic}::new(0) }}; {length}];"

@@ -77,6 +77,17 @@ impl CodeObject {
         Ok(code_object)
     }
 
+    /// The size of each parameter that the host passes.
+    pub fn parameter_sizes(&self, kernel: &str) -> Option<Vec<usize>> {
+        let parameters = self.kernels.get(kernel)?.parameters.iter();
+        Some(parameters.filter(|one| !one.value_kind.starts_with("hidden_")).map(|one| one.size).collect())
+    }
+
+    /// The loaded bytes at a symbol's value.
+    pub fn bytes_at(&mut self, value: u64, length: usize) -> Result<&mut [u8]> {
+        self.global.bytes(memory::IMAGE_BASE + value, length, false)
+    }
+
     /// Why each instruction that cannot be decoded cannot be. A launch fails only on those it reaches.
     pub fn unknown_instructions(&self) -> BTreeSet<String> {
         self.programs.values().flat_map(Program::unknown_instructions).collect()

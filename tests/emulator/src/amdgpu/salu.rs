@@ -79,9 +79,10 @@ pub fn decode(line: &mut Line) -> Result<Action> {
         let b = if kind == "cmpk" { Source::immediate(line, of)? } else { Source::next(line, of)? };
         return Ok(on_registers(move |wave| wave.scc = predicate.holds(a.read(wave), b.read(wave))));
     }
-    if let Some(stem) = stem.strip_suffix("_saveexec") {
+    if let Some(stem) = stem.strip_suffix("exec") {
+        let (stem, which) = stem.rsplit_once('_').ok_or(unknown.clone())?;
         let (_, formula) = integer::formula(stem).ok_or(unknown)?;
-        return save_exec(line, of, formula);
+        return write_exec(line, of, formula, which == "save");
     }
     if let Some(halves) = stem.strip_prefix("pack_") {
         return pack(line, halves);
@@ -130,13 +131,14 @@ pub fn decode(line: &mut Line) -> Result<Action> {
     Ok(compute(result, sources, of, formula, scc))
 }
 
-fn save_exec(line: &mut Line, of: Type, formula: Formula) -> Result<Action> {
+/// The destination of a `saveexec` gets the old mask, and that of a `wrexec` the new one.
+fn write_exec(line: &mut Line, of: Type, formula: Formula, saves_old: bool) -> Result<Action> {
     let (saved, source) = (line.place(of)?, Source::next(line, of)?);
     let exec = if of.bits == 32 { Place::Sgpr(EXEC) } else { Place::SgprPair(EXEC) };
     Ok(on_registers(move |wave| {
         let old = wave.scalar(exec);
         let new = formula(&Integers { a: source.read(wave), b: old.into(), c: 0, of });
-        wave.set_scalar(saved, old);
+        wave.set_scalar(saved, if saves_old { old } else { new as u64 });
         wave.set_scalar(exec, new as u64);
         wave.scc = wave.scalar(exec) != 0;
     }))
