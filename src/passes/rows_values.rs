@@ -1,13 +1,16 @@
 //! More rows of the table, each with the name of the pass that it comes before.
 
+#[path = "lower/boolean_overflow.rs"]
+mod boolean_overflow;
+
 use super::pass::Pass;
-use super::pass::Purpose::Workaround;
+use super::pass::Purpose::{Lower, Workaround};
 use super::pass::Stage::{Function, Unit};
 use super::workarounds::{self, amdgpu, nvptx};
 
 #[rustfmt::skip]
 pub const ROWS: &[(&str, Pass)] = &[
-    ("lower-fp128", Workaround.pass("expand-i1-overflow", Function(workarounds::boolean_overflow::run)).until_llvm(21)),
+    ("lower-fp128", Lower.pass("expand-i1-overflow", Function(boolean_overflow::run)).until_llvm(20)),
     ("lower-fp128", Workaround.pass("guard-nested-frexp", Function(workarounds::nested_frexp::run)).until_llvm(20)),
     ("lower-fp128", Workaround.pass("shift-odd-lanes", Function(workarounds::odd_lanes::run))),
     ("lower-fp128", Workaround.pass("scalarize-funnel-shifts", Function(workarounds::vector_funnel_shifts::run)).optimized()),

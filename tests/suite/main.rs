@@ -20,4 +20,3 @@ mod resolution;
 mod robustness;
 mod threads;
 mod units;
-mod workaround_cost;

@@ -2,7 +2,6 @@
 
 pub mod alloc_error_shim;
 pub mod amdgpu;
-pub mod boolean_overflow;
 mod chosen_functions;
 pub mod int_to_half;
 pub mod minimumnum;

@@ -88,9 +88,10 @@ fn check(llvms: &[u32], gpus: &[&'static str], usual_seeds: Range<usize>) {
         let (llvm, gpu) = (llvms[seed % llvms.len()], gpus[seed % gpus.len()]);
         let (level, attributes) = LEVELS[seed % LEVELS.len()];
         let setup = Setup { llvm, gpu, level, attributes, skipped_pass: None };
-        for (number, (kernel, failure)) in
-            failures(&setup, &cases(seed, llvm)).into_iter().take(MOST_SHRUNK).enumerate()
-        {
+        let cases = cases(seed, llvm);
+        let failures = failures(&setup, &cases);
+        println!("seed {seed}, {setup}: {} kernels fail", failures.len());
+        for (number, (kernel, failure)) in failures.into_iter().take(MOST_SHRUNK).enumerate() {
             let path = build_directory("chains").join(format!("{}-{seed}-{number}.ll", setup.triple()));
             let reproducer = shrink::reproducer(&setup, kernel, failure);
             std::fs::write(&path, &reproducer).unwrap();
@@ -103,7 +104,7 @@ fn check(llvms: &[u32], gpus: &[&'static str], usual_seeds: Range<usize>) {
 
 #[test]
 fn amdgpu_computes_what_the_ir_says() {
-    check(&[20, 21, 22, 23], &AMD_GPUS, 0..20);
+    check(&[20, 21, 22, 23], &AMD_GPUS, 0..28);
 }
 
 /// With a repair skipped, chains must go wrong that are right with it.
@@ -124,5 +125,5 @@ fn chains_find_the_known_faults() {
 
 #[test]
 fn nvptx_computes_what_the_ir_says() {
-    check(&[19, 20, 21, 22, 23], &NVIDIA_GPUS, 0..5);
+    check(&[19, 20, 21, 22, 23], &NVIDIA_GPUS, 0..10);
 }

@@ -89,7 +89,10 @@ impl Printer {
             ("ptx_kernel", "nvvm.read.ptx.sreg.tid.x", "nvvm.read.ptx.sreg.ctaid.x")
         };
         let parameters = "ptr addrspace(1) noalias %inputs, ptr addrspace(1) noalias %outputs";
-        writeln!(self.text, "\ndefine {convention} void @k{number}({parameters}) {attributes} {{").unwrap();
+        // Variables may be moved to LDS, with room for the largest block.
+        let bounds = if triple == AMDGPU { "\"amdgpu-flat-work-group-size\"=\"1,128\"" } else { "" };
+        writeln!(self.text, "\ndefine {convention} void @k{number}({parameters}) {attributes} {bounds} {{")
+            .unwrap();
         self.start_block("entry");
         let (entry, (inputs, outputs)) = (self.text.len(), rows(chains));
         emit!(self, "%thread = call i32 @llvm.{thread}()");

@@ -3,7 +3,7 @@
 use super::chain::Value;
 use super::samples::{BLOCKS, Case, THREADS};
 use super::{floats, print};
-use crate::support::{self, AMDGPU, LINKER, Run, Sandbox, output, text, tool, triple_of};
+use crate::support::{AMDGPU, LINKER, Run, Sandbox, output, text, tool, triple_of};
 use emulator::{Argument, Device, Launch};
 use std::fmt;
 
@@ -89,13 +89,11 @@ fn link(setup: &Setup, kernels: &[&[Case]]) -> Result<Box<dyn Device>, String> {
     if !result.status.success() {
         return Err(format!("{}\n{}", result.status, text(&result.stderr)));
     }
-    let checked = output::check(&sandbox.path("out"));
-    assert_eq!(checked.kernels.len(), kernels.len());
-    Ok(if setup.triple() == AMDGPU {
-        Box::new(support::amdgpu::load(&sandbox.path("out")))
-    } else {
-        Box::new(emulator::ptx::Module::load(&checked.text))
-    })
+    // The AMDGPU emulator's loader is itself a check of the code object.
+    if setup.triple() != AMDGPU {
+        assert_eq!(output::check(&sandbox.path("out")).kernels.len(), kernels.len());
+    }
+    Ok(output::emulate(&sandbox.path("out")))
 }
 
 fn launch(device: &mut dyn Device, kernel: &str, cases: &[Case]) -> Option<(usize, Failure)> {

@@ -1,5 +1,5 @@
-//! The back end starts by folding constants and by taking loads' values from stores. In code that has
-//! not been optimised, that would make patterns which the other workarounds have not seen.
+//! The back end starts by inlining what it must, folding constants, and taking loads' values from stores. In
+//! unoptimised code, that would make patterns which the other workarounds have not seen.
 //!
 //! This also drops `optnone`, for which the back end skips folds that its later steps rely on. It then takes
 //! the high half of a 16-bit product from a 64-bit one, copies only half of a register, or finds no
@@ -22,6 +22,9 @@ use crate::passes::workarounds::chosen_functions;
 
 pub fn run(module: &mut Module, context: &PassContext) -> Result<()> {
     module.definitions().filter(|function| function.has("optnone")).for_each(keep_variables_on_stack);
+    if !context.options.code.optimizes() {
+        context.run_llvm(module, "always-inline")?;
+    }
     let is_unoptimized =
         |function: Function<'_>| !context.options.code.optimizes() || function.has("optnone");
     chosen_functions::run_llvm(module, context, "infer-address-spaces,early-cse", is_unoptimized)

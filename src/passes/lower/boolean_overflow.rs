@@ -1,4 +1,4 @@
-//! The back ends find the signed overflow of `i1`s by a comparison that they then fold wrongly.
+//! Writes the signed overflow of `i1`s as logic. Up to LLVM 20, the back ends compare signed `i1`s for it.
 //!
 //! ```llvm
 //! ; before

@@ -1,6 +1,9 @@
-//! How many instructions the workarounds add to real kernels on AMDGPU.
+//! How many instructions the workarounds add to real kernels on AMDGPU. It is a program of its own, since
+//! the other tests of the zoo build it in the same place.
 
-use crate::support::{LINKER, Run, isolated, zoo};
+mod support;
+
+use support::{LINKER, Run, isolated, zoo};
 
 const MOST_GROWTH: f64 = 0.02;
 
