@@ -3,9 +3,12 @@
 //! `cargo bench --bench clang -- code-sm_80` runs the rows whose names start so.
 
 mod figures;
+mod project;
 mod quality;
 #[path = "../../tests/support/mod.rs"]
 mod support;
+#[path = "../workloads/timing.rs"]
+mod timing;
 
 const CPUS: [&str; 2] = ["sm_80", "gfx90a"];
 
@@ -19,12 +22,21 @@ fn main() {
         is_chosen
     };
     for cpu in CPUS {
-        for (setting, flags) in
-            [("exact", &[][..]), ("fast-math", &["-ffast-math", "-fgpu-flush-denormals-to-zero"])]
-        {
+        for (setting, flags, own_flags) in [
+            ("exact", &[][..], &[][..]),
+            ("fast-math", &["-ffast-math", "-fgpu-flush-denormals-to-zero"], &[]),
+            ("linked-libraries", &[], &["-nogpulib", "-Xclang", "-target-sdk-version=12.9"]),
+        ] {
             if is_chosen(format!("code-{cpu}-{setting}")) {
-                quality::compare(cpu, flags);
+                quality::compare(cpu, flags, own_flags);
             }
+        }
+    }
+    for (name, cpu, flags) in
+        [("hsaco", "gfx90a", &[][..]), ("ptx", "sm_80", &["--lto-emit-asm"]), ("cubin", "sm_80", &[])]
+    {
+        if is_chosen(format!("link-{name}")) {
+            project::compare(cpu, flags);
         }
     }
     if is_chosen("run-time".into()) {

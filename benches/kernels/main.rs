@@ -4,6 +4,8 @@
 
 #[path = "../../tests/support/mod.rs"]
 mod support;
+#[path = "../workloads/timing.rs"]
+mod timing;
 #[path = "../workloads/mod.rs"]
 mod workloads;
 

@@ -4,6 +4,7 @@
 
 use crate::support::rust::Rust;
 use crate::support::{LINKER, Run, build_directory, isolated, repository, tool, triple_of};
+use crate::timing::copy_environment;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -177,15 +178,6 @@ pub fn with_arguments(linker: &Command, arguments: &[String]) -> Command {
     let mut command = Command::new(linker.get_program());
     copy_environment(linker, command.args(arguments).args(linker.get_args()));
     command
-}
-
-pub fn copy_environment(from: &Command, to: &mut Command) {
-    for (name, value) in from.get_envs().filter(|(name, _)| *name != "RUSTFLAGS") {
-        match value {
-            Some(value) => to.env(name, value),
-            None => to.env_remove(name),
-        };
-    }
 }
 
 pub fn vendor_libraries(cpu: &str) -> Vec<String> {
