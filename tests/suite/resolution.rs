@@ -115,9 +115,9 @@ fn machine_code_links_with_bitcode_both_ways() {
     sandbox.linker("a.o b.o -a gfx1100 -o out").is_refused(&["a.o", "gfx90a", "gfx1100"]);
 
     sandbox.assemble("greedy", AMDGPU, "define i32 @helper(i32 %x) {\ncall void asm sideeffect \"v_mov_b32 v60, 0\", \"~{v60}\"()\nret i32 %x\n}");
-    sandbox.linker("a.o greedy.bc -o out").is_refused(&["kernel `k`", "`helper`", "registers"]);
+    assert_has(&sandbox.link("a.o greedy.bc"), &[".vgpr_count:     61"]);
     compile("greedy", "gfx90a");
-    assert_has(&sandbox.link("a.bc greedy.o"), &[".vgpr_count:     61"]);
+    assert_has(&sandbox.link("a.bc greedy.o"), &[".vgpr_count:     65"]);
 
     sandbox.assemble(
         "compares",

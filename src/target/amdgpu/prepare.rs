@@ -146,7 +146,7 @@ impl Program<'_> {
         home: usize,
         graph: &CallGraph,
     ) -> std::result::Result<(), (String, usize)> {
-        let (kernel, granted) = (&descriptor.metadata, descriptor.registers());
+        let (kernel, granted) = (&descriptor.metadata, descriptor.registers().vgprs);
         let is_machine_code = self.input_name(home).is_some();
         let is_laid_out = |function: &FunctionSummary, object| {
             object == home
@@ -154,28 +154,24 @@ impl Program<'_> {
                     || graph.callees_within(kernel.name(), home).any(|own| std::ptr::eq(own, function)))
         };
         for (object, function) in graph.callees(kernel.name()) {
-            let (callee, used) = (|| demangle(&function.name), function.registers);
+            let (callee, used) = (|| demangle(&function.name), function.registers.vgprs);
             if let Some(lds) = function.own_lds.as_ref().filter(|_| !is_laid_out(function, object)) {
                 return Err((
                     format!("has no place for {lds}, which `{}` uses in another object", callee()),
                     object,
                 ));
             }
-            // A kernel from bitcode is given what it lacks. One in machine code keeps the occupancy that its
-            // compiler chose.
             if !is_machine_code {
                 continue;
             }
-            for (kind, granted, used) in
-                [("vector", granted.vgprs, used.vgprs), ("accumulation", granted.agprs, used.agprs)]
-            {
-                if used > granted {
-                    let why = format!(
-                        "has {granted} {kind} registers, but may call `{}`, which uses {used}",
-                        callee()
-                    );
-                    return Err((why, object));
-                }
+            // Where another compiler has divided the register file, the division is kept.
+            let is_divided = self.target.gpu.has_unified_vgprs() && kernel.number(".agpr_count") > 0;
+            if is_divided && used > granted {
+                let why = format!(
+                    "has {granted} vector registers before its accumulation registers, but may call `{}`, which uses {used}",
+                    callee()
+                );
+                return Err((why, object));
             }
             let may_print = || self.objects[object].printf_formats().next().is_some();
             if object != home && may_print() && !kernel.has_argument("hidden_printf_buffer") {

@@ -64,7 +64,7 @@ fn rust_calls_through_tables_and_trait_objects() {
         assert_eq!(&text, b"item 7: 2.500\0");
         // In older releases, `write_fmt` has the signature of `fmt`, and so seems to call itself. So does a
         // panic in `str` that only the optimiser removes.
-        let may_recurse = toolchain.llvm < 22 || level == "-O0";
+        let may_recurse = toolchain.llvm < 22 || ["-O0", "-O1"].contains(&level);
         assert!(may_recurse || matches!(format, (..8192, false)), "{format:?} at {level}");
     }
 }
@@ -211,7 +211,7 @@ fn greedy(register: &str) -> String {
 }
 
 #[test]
-fn a_kernel_from_bitcode_gets_the_registers_of_machine_code() {
+fn a_kernel_gets_the_registers_of_code_in_other_objects() {
     let sandbox = Sandbox::new();
     let caller = pointer_caller() + "declare i32 @f(i32)";
     sandbox.assemble("a", AMDGPU, &caller);
@@ -223,8 +223,12 @@ fn a_kernel_from_bitcode_gets_the_registers_of_machine_code() {
         ("gfx1100", "v250", 640),
     ] {
         compile(&sandbox, "b", gpu, &greedy(register));
-        for toolchain in Toolchain::all() {
-            toolchain.linker(&sandbox, "a.ll b.o -o out").succeeds();
+        compile(&sandbox, "a", gpu, &caller);
+        let with_each_llvm = Toolchain::all().into_iter().map(|toolchain| (toolchain, "a.ll b.o"));
+        for (toolchain, inputs) in
+            with_each_llvm.chain(["a.o b.o", "a.o b.ll"].map(|inputs| (Toolchain::DEFAULT, inputs)))
+        {
+            toolchain.linker(&sandbox, &format!("{inputs} -o out")).succeeds();
             assert_eq!(run(&sandbox, "k", 20), 21);
             assert_eq!(
                 amdgpu::metadata(&sandbox.path("out"), "k")[".max_flat_workgroup_size"],

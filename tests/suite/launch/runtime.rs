@@ -59,7 +59,7 @@ fn one_note_lists_each_kernel_once() {
 #[test]
 fn machine_code_names_its_gpu() {
     let sandbox = Sandbox::new();
-    sandbox.assemble("a", AMDGPU, &increment("k"));
+    sandbox.assemble("a", AMDGPU, "define KERNEL void @k() {\nret void\n}");
     let listing =
         sandbox.command("llc-22", "-mtriple=amdgcn -mcpu=help").stdin(std::process::Stdio::null()).finish();
     let listing = crate::support::text(&listing.stderr);
