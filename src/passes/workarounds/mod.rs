@@ -2,6 +2,15 @@
 
 pub mod alloc_error_shim;
 pub mod amdgpu;
+pub mod boolean_overflow;
+pub mod funnel_shifts;
 pub mod int_to_half;
+pub mod minimumnum;
+mod narrow_fma;
+pub mod nested_frexp;
 pub mod nvptx;
+pub mod odd_lanes;
+mod opaque;
+mod scalarizer;
 pub mod select_signed_zero;
+pub mod wide_minus_one;

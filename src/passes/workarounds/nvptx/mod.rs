@@ -2,9 +2,13 @@
 
 pub mod atomic_ordering;
 pub mod byte_vectors;
+pub mod canonicalize;
 pub mod dynamic_allocas;
+pub mod half_bitcasts;
 pub mod initializers;
+pub mod nan_bits;
 pub mod narrow_float_intrinsics;
+pub mod narrow_fma;
 pub mod odd_width_parameters;
 pub mod scalarize;
 pub mod shl_nsw;
