@@ -33,7 +33,7 @@ struct Finder<'a, 'm, 'c> {
 pub fn find(needs: &mut Needs, list: Option<&ExportList>) -> Result<Roots> {
     let sources = needs.sources;
     needs.table.add_offers(sources)?;
-    sources.initial.iter().try_for_each(|&source| needs.load(source))?;
+    needs.load_initial()?;
     let matches_pattern = Box::new(list.unwrap_or(&ExportList::default()).matcher());
     let mut finder = Finder { needs, has_list: list.is_some(), matches_pattern, roots: Roots::default() };
     let listed = list.map_or(&[][..], |list| &list.names);

@@ -1,8 +1,11 @@
 //! Real crates through the real cargo, with only the linker set.
 
+use crate::amdgpu::assert_matches_cpu;
 use crate::compute::assert_same_results;
 use crate::support::rust::Rust;
-use crate::support::{NVPTX, Run, Sandbox, assert_has, build_directory, cpu, output, repository, zoo};
+use crate::support::{
+    NVPTX, Run, Sandbox, amdgpu, assert_has, build_directory, cpu, output, repository, zoo,
+};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -39,17 +42,27 @@ fn published_crates_nvptx_dev() {
     assert_has(&checked.text, &[".target sm_70, debug", "hashes.rs"]);
 }
 
-#[test]
-fn published_crates_amdgpu_release() {
-    assert_eq!(
-        output::check(&zoo::build("gfx90a", "release", "-Clinker-plugin-lto")).kernels,
-        zoo::kernels()
-    );
+/// Runs the zoo's machine code in the emulator, against the same source built for the CPU.
+fn assert_zoo_computes_on(cpu: &str, profile: &str, records: usize) {
+    let built = zoo::build(cpu, profile, "-Clinker-plugin-lto");
+    assert_eq!(output::check(&built).kernels, zoo::kernels());
+    assert_eq!(amdgpu::kernels_by_comgr(&built), zoo::kernels());
+    assert_matches_cpu(&built, &zoo::reference(), &zoo::kernels(), records);
 }
 
 #[test]
-fn published_crates_amdgpu_dev() {
-    assert_eq!(output::check(&zoo::build("gfx90a", "dev", "-Clinker-plugin-lto")).kernels, zoo::kernels());
+fn published_crates_gfx90a_release() {
+    assert_zoo_computes_on("gfx90a", "release", 64);
+}
+
+#[test]
+fn published_crates_gfx1100_release() {
+    assert_zoo_computes_on("gfx1100", "release", 64);
+}
+
+#[test]
+fn published_crates_gfx90a_dev() {
+    assert_zoo_computes_on("gfx90a", "dev", 4);
 }
 
 /// A package with a published dependency and one of its own, whose kernel is `checksum`.
@@ -73,7 +86,8 @@ fn build_small(sandbox: &Sandbox, cpu: &str, profile: &str, flags: &str, artifac
         .cargo_build(&sandbox.path(""), &directory, cpu, flags)
         .args(["--profile", profile])
         .logs();
-    assert!(!log.contains("linker"), "{log}");
+    // From Rust 1.97, cargo shows the warning about machine code.
+    assert!(!log.contains("linker") || log.contains("is machine code from rustc"), "{log}");
     let built = directory.join(crate::support::triple_of(cpu)).join(profile.replace("dev", "debug"));
     output::check(&built.join("small").with_extension(artifact.rsplit('.').next().unwrap()))
 }

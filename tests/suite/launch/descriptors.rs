@@ -42,7 +42,10 @@ fn recursion(frame_bytes: u32) -> String {
 
 #[test]
 fn rust_calls_through_tables_and_trait_objects() {
-    for (toolchain, level) in toolchains_and_levels() {
+    // Formatting is slow to compile.
+    let is_chosen =
+        |(toolchain, level): &(Toolchain, &str)| *level == "-O2" || (toolchain.llvm, *level) == (22, "-O0");
+    for (toolchain, level) in toolchains_and_levels().into_iter().filter(is_chosen) {
         let sandbox = Sandbox::new();
         let launch = |source: &str, arguments: &mut [Argument]| {
             let source = repository(&format!("fixtures/amdgpu/{source}"));
@@ -62,10 +65,8 @@ fn rust_calls_through_tables_and_trait_objects() {
         let format =
             launch("format.rs", &mut [Argument::Buffer(&mut text), Argument::Value(&x), Argument::Value(&i)]);
         assert_eq!(&text, b"item 7: 2.500\0");
-        // In older releases, `write_fmt` has the signature of `fmt`, and so seems to call itself. So does a
-        // panic in `str` that only the optimiser removes.
-        let may_recurse = toolchain.llvm < 22 || ["-O0", "-O1"].contains(&level);
-        assert!(may_recurse || matches!(format, (..8192, false)), "{format:?} at {level}");
+        // In older releases, `write_fmt` has the signature of `fmt`, and so seems to call itself.
+        assert!(toolchain.llvm < 22 || matches!(format, (..8192, false)), "{format:?} at {level}");
     }
 }
 

@@ -98,7 +98,11 @@ impl<'a> CallGraph<'a> {
                 demand.is_unbounded |= callee.is_unbounded;
                 demand.recursive_frame_bytes = demand.recursive_frame_bytes.max(callee.recursive_frame_bytes);
             }
-            let is_cycle = members.len() > 1 || self.edges[members[0]].contains(&members[0]);
+            // The code that words a panic has checks of its own, which would panic again but never fail.
+            let is_panic =
+                |&node: &usize| self.functions.get(node).is_some_and(|(_, function)| function.is_panic);
+            let is_cycle = (members.len() > 1 || self.edges[members[0]].contains(&members[0]))
+                && !members.iter().all(is_panic);
             demand.is_unbounded |= is_cycle || members.iter().any(|&node| leads_outside[node]);
             for (_, function) in members.iter().filter_map(|&node| self.functions.get(node)) {
                 demand.registers = demand.registers.max(function.registers);

@@ -54,6 +54,8 @@ pub type Signature = Option<String>;
 pub struct FunctionSummary {
     pub name: String,
     pub is_kernel: bool,
+    /// Whether it is cold and never returns.
+    pub is_panic: bool,
     pub signature: Signature,
     pub frame: Frame,
     pub registers: Registers,

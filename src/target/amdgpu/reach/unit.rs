@@ -84,6 +84,7 @@ impl Summary {
             summary.functions.push(FunctionSummary {
                 name: node.name.clone(),
                 is_kernel: node.kind == NodeKind::Kernel,
+                is_panic: function.has("cold") && function.has("noreturn"),
                 signature: node.is_address_taken.then(|| function.value_type().to_string()),
                 frame: Frame { bytes: 0, may_be_larger: function.instructions().any(ir::is_dynamic_alloca) },
                 callees: node.calls.iter().filter_map(|&callee| reference(callee)).collect(),
