@@ -44,22 +44,28 @@ impl StandIn {
         let expanded = cli::expand_response_files(arguments).ok()?;
         let has = |flags: &[&str]| expanded.iter().any(|argument| flags.iter().any(|flag| argument == flag));
         // A relocatable link must keep every symbol, and the others are not links.
-        if std::env::var_os(HANDED_OVER_BY).is_some() || has(&["-r", "--relocatable", "--dry-run", "--version"]) {
+        if std::env::var_os(HANDED_OVER_BY).is_some()
+            || has(&["-r", "--relocatable", "--dry-run", "--version"])
+        {
             return None;
         }
         // The output may exist already, as code for any machine.
         let previous = std::iter::once(None).chain(expanded.iter().map(Some));
-        let inputs = expanded.iter().zip(previous).filter(|(_, previous)| previous.is_none_or(|flag| flag != "-o"));
+        let inputs =
+            expanded.iter().zip(previous).filter(|(_, previous)| previous.is_none_or(|flag| flag != "-o"));
         let mut objects = inputs.filter_map(|(input, _)| first_object(input.as_ref()));
         if self == Self::NvlinkWrapper {
             // clang has already compiled any other input, which leaves nothing to improve or cache.
-            return objects.any(|(format, _)| format == Format::Bitcode).then(|| cli::from_nvlink_wrapper(expanded));
+            return objects
+                .any(|(format, _)| format == Format::Bitcode)
+                .then(|| cli::from_nvlink_wrapper(expanded));
         }
         let names_gpu = |argument: &OsString| {
             let text = argument.to_string_lossy();
             text.ends_with("elf64_amdgpu") || text.contains("=mcpu=gfx")
         };
-        let is_for_gpu = expanded.iter().any(names_gpu) || objects.next().is_some_and(|(_, triple)| triple.starts_with("amdg"));
+        let is_for_gpu = expanded.iter().any(names_gpu)
+            || objects.next().is_some_and(|(_, triple)| triple.starts_with("amdg"));
         is_for_gpu.then(|| ["-shared".into()].into_iter().chain(expanded).collect())
     }
 }

@@ -15,7 +15,8 @@ pub const HANDED_OVER_BY: &str = "PTX_LINK_HANDED_OVER_BY";
 pub fn hand_over(tool: StandIn, arguments: &[OsString]) -> Error {
     let mut copies = paths::directories_in(HANDED_OVER_BY);
     copies.extend(std::env::current_exe());
-    let is_real = |path: &PathBuf| os::is_program(path) && !copies.iter().any(|copy| paths::same_file(copy, path));
+    let is_real =
+        |path: &PathBuf| os::is_program(path) && !copies.iter().any(|copy| paths::same_file(copy, path));
     let Some(real) = candidates(tool).find(is_real) else {
         let package = if tool == StandIn::NvlinkWrapper { "clang-tools" } else { "lld" };
         return Diagnostic::new(format!("this is work for the real {}, which cannot be found", tool.name()))
@@ -33,7 +34,10 @@ fn candidates(tool: StandIn) -> impl Iterator<Item = PathBuf> {
     let mut directories = paths::directories_in("COMPILER_PATH");
     directories.extend(os::parent_program().and_then(|caller| Some(caller.parent()?.to_owned())));
     directories.extend(paths::directories_in("PATH"));
-    let plain: Vec<_> = directories.iter().map(|directory| directory.join(paths::program_file(tool.name()))).collect();
+    let plain: Vec<_> =
+        directories.iter().map(|directory| directory.join(paths::program_file(tool.name()))).collect();
     let prefix = format!("{}-", tool.name());
-    plain.into_iter().chain(directories.into_iter().flat_map(move |directory| paths::versioned(&directory, &prefix)))
+    plain
+        .into_iter()
+        .chain(directories.into_iter().flat_map(move |directory| paths::versioned(&directory, &prefix)))
 }

@@ -13,16 +13,20 @@ pub fn make_tools_directory(named: Option<&Path>) -> Result<PathBuf> {
         Diagnostic::new("this user has no directory for data").help("name one: --clang-tools=DIR")
     })?;
     let failed = |error| Diagnostic::io("set up", &directory, error);
-    let absolute = std::fs::create_dir_all(&directory).and_then(|()| std::path::absolute(&directory)).map_err(failed)?;
+    let absolute =
+        std::fs::create_dir_all(&directory).and_then(|()| std::path::absolute(&directory)).map_err(failed)?;
     let mut links = StandIn::ALL.map(|tool| absolute.join(paths::program_file(tool.name()))).to_vec();
     links.retain(|link| !paths::same_file(link, &own));
     // A link to another install of ptx-link may be replaced, but not a real linker.
     let is_ours = |link: &Path| link.read_link().is_ok_and(|target| target.file_name() == own.file_name());
     if let Some(taken) = links.iter().find(|link| link.symlink_metadata().is_ok() && !is_ours(link)) {
-        return Err(Diagnostic::io("write", taken, "another program is there").help("name an empty directory").into());
+        return Err(Diagnostic::io("write", taken, "another program is there")
+            .help("name an empty directory")
+            .into());
     }
     for link in links {
-        let staged = tempfile::Builder::new().make_in(&absolute, |path| os::symlink(&own, path)).map_err(failed)?;
+        let staged =
+            tempfile::Builder::new().make_in(&absolute, |path| os::symlink(&own, path)).map_err(failed)?;
         staged.persist(link).map_err(|error| failed(error.error))?;
     }
     Ok(absolute)

@@ -165,7 +165,7 @@ impl Generator {
     fn statement(&mut self, scope: Scope) -> Statement {
         let inner = Scope { depth: scope.depth + 1, ..scope };
         let home = self.random.usize(..=scope.home);
-        match self.random.u32(..if scope.depth < DEEPEST_NESTING { 20 } else { 14 }) {
+        match self.random.u32(..if scope.depth < DEEPEST_NESTING { 23 } else { 14 }) {
             0..8 => Statement::Communicate(self.communication(home, scope.is_in_loop)),
             8..11 => Statement::BetweenGuards(self.guard(), Box::new(self.collective())),
             11 => self.collective(),
@@ -177,11 +177,15 @@ impl Generator {
                 Statement::Repeat(count, self.body(Scope { is_in_loop: true, ..inner }))
             }
             17 => Statement::When(self.random.u32(2..32), self.body(inner)),
-            _ => {
-                let attribute = self.pick(&["", "#[inline]", "#[inline(always)]", "#[inline(never)]"]);
-                Statement::Call { home, attribute, body: self.body(Scope { home, ..inner }) }
-            }
+            18..20 => self.call(Scope { home, ..inner }),
+            // rustc copies the call, and LLVM may then inline and optimise each copy in its own way.
+            _ => Statement::BetweenGuards(self.guard(), Box::new(self.call(Scope { home, ..inner }))),
         }
+    }
+
+    fn call(&mut self, scope: Scope) -> Statement {
+        let attribute = self.pick(&["", "#[inline]", "#[inline(always)]", "#[inline(never)]"]);
+        Statement::Call { home: scope.home, attribute, body: self.body(scope) }
     }
 
     fn collective(&mut self) -> Statement {

@@ -19,9 +19,11 @@ pub fn refuse(module: &Module) {
     let ballots = ballots.into_iter().flatten().flat_map(Function::calls);
     let suspects = ballots.filter(|&call| amdgpu::is_active_mask(call) && !is_from_clang(call.function()));
     for ballot in suspects.filter(|&ballot| has_folded_twin(ballot)).collect::<Vec<_>>() {
-        Fault::new("rustc seems to have doubled a ballot of a branch's own condition, and folded one copy to 0")
-            .help("take the ballot outside the branch, and compile with -Zmir-enable-passes=-JumpThreading")
-            .plant(module, *ballot);
+        Fault::new(
+            "rustc seems to have doubled a ballot of a branch's own condition, and folded one copy to 0",
+        )
+        .help("take the ballot outside the branch, and compile with -Zmir-enable-passes=-JumpThreading")
+        .plant(module, *ballot);
     }
 }
 

@@ -21,7 +21,7 @@ mod join;
 mod nvptx;
 mod regions;
 
-use crate::diagnostics::Result;
+use crate::diagnostics::{Result, demangle};
 use crate::ir::divergence::Divergence;
 use crate::ir::fault::Fault;
 use crate::llvm::{Attributed, Call, Function, Module, Position};
@@ -39,8 +39,12 @@ const TRIED_INLINING: &str = "ptx-link.tried-inlining";
 const REFUSED: &str = "ptx-link.has-doubled-calls";
 
 /// What was done about a region.
+#[derive(Debug)]
 enum Step {
-    Repaired,
+    JoinedInPhases,
+    JoinedInLoop,
+    /// Its barriers, and those of its callees, no longer need threads to be at one instruction.
+    Unaligned,
     /// Its calls are marked for inlining, after which it is looked at again.
     Inlining,
     Refused,
@@ -84,10 +88,12 @@ fn sweep(module: &Module, context: &PassContext, group: Group, may_inline: bool)
             else {
                 break;
             };
+            log::debug!("doubled calls in `{}`: {step:?}", demangle(&function.name()));
             divergence = Divergence::default();
-            let is_repaired = matches!(step, Step::Repaired);
+            let is_joined = matches!(step, Step::JoinedInPhases | Step::JoinedInLoop);
             steps.push(step);
-            if !is_repaired {
+            // After any other step, what is known about the callees is out of date.
+            if !is_joined {
                 break;
             }
         }
@@ -119,7 +125,7 @@ impl<'m> Repairer<'_, 'm> {
             && let Some(phases) = sites.phases(&region)
         {
             join::in_phases(module, &phases);
-            return Some(Step::Repaired);
+            return Some(Step::JoinedInPhases);
         }
         if self.mark_for_inlining(&wrappers) {
             return Some(Step::Inlining);
@@ -133,23 +139,21 @@ impl<'m> Repairer<'_, 'm> {
                 .help("compile with `debug = \"line-tables-only\"` (-Cdebuginfo=line-tables-only), so that ptx-link can tell"),
             ));
         }
-        let are_unalignable =
-            |sites: &[Call<'m>]| nvptx::unalign(module, &self.collectives.leaves_under(sites));
-        if self.collectives.has_unaligned_barriers() && are_unalignable(&calls) {
-            return Some(Step::Repaired);
-        }
-        if let Some(&wrapper) = wrappers.first() {
-            return Some(self.refuse(
-                wrapper,
-                Fault::new(
-                    "rustc has doubled a call that leads to a barrier or a warp operation, and the copies cannot be joined, since it recurses or goes through a pointer",
-                )
-                .help("do not test one condition both before and after the call, or pass it through `core::hint::black_box` the second time"),
-            ));
+        if self.collectives.has_unaligned_barriers()
+            && nvptx::unalign(module, &self.collectives.leaves_under(&calls))
+        {
+            return Some(Step::Unaligned);
         }
         let region = sites.outside_of_loops(region);
+        if !wrappers.is_empty() || !sites.can_all_copies_share_calls(&region) {
+            let fault = Fault::new(
+                "rustc has doubled a call that leads to a barrier or a warp operation, and the copies cannot be joined",
+            );
+            let help = "do not test one condition both before and after the call, or pass it through `core::hint::black_box` the second time";
+            return Some(self.refuse(calls[0], fault.help(help)));
+        }
         join::in_loop(module, sites.cfg.blocks[region.top], &sites.among(&region).collect::<Vec<_>>());
-        Some(Step::Repaired)
+        Some(Step::JoinedInLoop)
     }
 
     /// Returns whether it marked any.

@@ -10,11 +10,13 @@ pub fn has_independent_threads(sm: u32) -> bool {
     sm >= 70
 }
 
+/// A barrier keeps its key when it is unaligned, so that its other copies are still found.
 pub fn classify(call: Call<'_>, sm: u32) -> Option<Leaf> {
     if let Some(text) = call.callee().assembly_text() {
         let class =
             words(&text).filter_map(|word| class_of(word.trim_end_matches(is_separator), sm)).min()?;
-        return Some(Leaf::new(class, &unaligned_text(&text), call, 0..0));
+        let key = if has_independent_threads(sm) { unaligned_text(&text) } else { text };
+        return Some(Leaf::new(class, &key, call, 0..0));
     }
     let intrinsic = call.intrinsic()?;
     let name = intrinsic.strip_prefix("nvvm.")?;
@@ -22,7 +24,8 @@ pub fn classify(call: Call<'_>, sm: u32) -> Option<Leaf> {
         // The barrier's number and thread count identify it, but a reduction's predicate does not.
         class @ (Class::Barrier | Class::UnalignedBarrier) => {
             let numbers = call.argument_count() - u32::from(call.ty().is_sized());
-            let key = unaligned_intrinsic(name).unwrap_or(name.into());
+            let key =
+                unaligned_intrinsic(name).filter(|_| has_independent_threads(sm)).unwrap_or(name.into());
             let leaf = Leaf::new(class, &key, call, 0..numbers);
             if name == "barrier0" { Leaf { key: format!("{key}, i32 0"), ..leaf } } else { leaf }
         }

@@ -126,6 +126,13 @@ impl<'m> Sites<'m> {
         are_alike.then_some(pairs)
     }
 
+    pub fn can_all_copies_share_calls(&self, region: &Region) -> bool {
+        let shares = |one: &Site| {
+            self.among(region).all(|other| !one.may_be_copy_of(other) || one.can_share_call_with(other))
+        };
+        self.among(region).all(shares)
+    }
+
     /// Inner ones come first.
     pub fn faulty_regions(&self, divergence: &mut Divergence<'m>) -> impl Iterator<Item = Region> {
         (0..self.cfg.blocks.len()).rev().filter_map(move |branch| {
