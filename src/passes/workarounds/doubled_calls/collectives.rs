@@ -5,7 +5,7 @@ use crate::ir::{self, walk};
 use crate::llvm::{Attributed, Call, Function, Module, Position};
 use crate::passes::PassContext;
 use crate::target::nvptx::Nvptx;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::any::Any;
 use std::collections::BTreeSet;
 
@@ -78,11 +78,17 @@ impl<'a, 'm> Collectives<'a, 'm> {
     pub fn of(module: &'m Module, context: &'a PassContext, group: Group) -> Self {
         let mut this = Self { context, group, reached: FxHashMap::default(), pointer_targets: Vec::new() };
         let (mut pending, mut indirect_calls) = (Vec::new(), Vec::new());
+        // Names are slow to read, and most callees are no leaves.
+        let mut other_callees = FxHashSet::default();
         for call in ir::instructions(module).filter_map(|instruction| instruction.as_call()) {
             if call.is_indirect() {
                 indirect_calls.push(call);
+            } else if !other_callees.contains(&call.callee()) {
+                match this.leaf(call) {
+                    Some(leaf) => pending.push((call.function(), leaf)),
+                    None => _ = other_callees.insert(call.callee()),
+                }
             }
-            pending.extend(this.leaf(call).map(|leaf| (call.function(), leaf)));
         }
         while let Some((function, leaf)) = pending.pop() {
             // The vendors' routines for printing and allocating are written for any set of active lanes.
