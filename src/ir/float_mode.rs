@@ -2,6 +2,9 @@
 
 use crate::llvm::{Attributed, Call, FastMath, Function, Module};
 
+/// An attribute of a function that lets the math library take square roots approximately.
+pub const APPROXIMATE_SQRT: &str = "ptx-link-approximate-sqrt";
+
 /// `--ftz` and clang's `-fgpu-flush-denormals-to-zero` both make it so.
 pub fn flushes(function: Function<'_>) -> bool {
     denormal_mode(function).is_some_and(|mode| mode.starts_with("preserve-sign"))
@@ -17,6 +20,7 @@ fn denormal_mode(function: Function<'_>) -> Option<String> {
 pub struct Allowances {
     pub flushing: bool,
     pub approximation: bool,
+    pub approximate_sqrt: bool,
 }
 
 impl Allowances {
@@ -34,6 +38,7 @@ impl Allowances {
         Self {
             flushing: all(|call| flushes(call.function())),
             approximation: all(|call| call.has_fast_math(FastMath::APPROXIMATE)),
+            approximate_sqrt: all(|call| call.function().has(APPROXIMATE_SQRT)),
         }
     }
 }

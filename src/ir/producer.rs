@@ -7,3 +7,8 @@ pub fn clang_version(module: &Module) -> Option<u32> {
     let identity = (*module.named_metadata("llvm.ident").first()?.first()?)?.metadata_string()?;
     identity.split_once("clang version ")?.1.split('.').next()?.parse().ok()
 }
+
+/// The major version, if it is clang and the source was CUDA. Only such a module has this flag.
+pub fn cuda_clang_version(module: &Module) -> Option<u32> {
+    clang_version(module).filter(|_| module.integer_flag("nvvm-reflect-ftz").is_some())
+}

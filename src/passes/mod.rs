@@ -53,6 +53,7 @@ const TABLE: &[Pass] = &[
     Abi.pass("normalize-calling-conventions", Function(abi::calling_conventions::run)),
     Abi.pass("tag-cuda-atomics", Function(abi::cuda_atomics::tag)).nvptx(),
     Speed.pass("approximate-afn-math", Function(lower::approximate_math::use_ptx_instructions)).nvptx(),
+    Speed.pass("allow-approximate-sqrt", Function(lower::approximate_math::allow_sqrt_for_cuda)).nvptx(),
     Speed.pass("keep-native-trigonometry", Function(lower::approximate_math::allow_in_rocm_libraries)).amdgpu(),
     Lower.pass("lower-math-intrinsics", Function(lower::math_intrinsics::run)),
     Workaround.pass("clamp-int-to-half", Function(workarounds::int_to_half::run)),

@@ -71,8 +71,8 @@ pub struct VendorFacts {
     pub joinable_outputs: &'static [Emit],
     /// Whether the full debug info of several units can be joined.
     pub joins_dwarf: bool,
-    /// Whether a unit must hold every function that its kernels may call, and its own shared memory.
-    pub needs_whole_call_graph: bool,
+    /// Whether the back end gives each kernel its shared memory and registers, from what is in its unit.
+    pub lays_out_kernels: bool,
     /// Whether clang may pass a struct as several parameters, and rustc as an unmarked pointer.
     pub spreads_structs: bool,
     /// What clang leaves to the linker of the passes for an optimised kernel, each after a comma.

@@ -1,30 +1,26 @@
 //! Cuts a unit out of the program, in a form that does not depend on the rest of it.
 
-use super::split::{Plan, Unit};
+use super::plan::Unit;
+use super::sharing::Sharing;
 use crate::diagnostics::Result;
-use crate::ir::{graph::Graph, names, space};
+use crate::ir::graph::{Graph, NodeKind};
+use crate::ir::{names, space, wrapper};
 use crate::llvm::{Context, Global, Linkage, Module, Visibility};
 use crate::session::Session;
+use rustc_hash::FxHashSet;
 
-/// A unit sees the value of a common constant up to this size, so that it can fold loads from it.
-const LARGEST_VISIBLE_CONSTANT: u64 = 64 << 10;
 const ROOT_LIST: &str = "ptx-link.roots";
 
 /// Returns the unit's bitcode.
-pub fn extract(
-    session: &Session,
-    program: &[u8],
-    plan: &Plan,
-    graph: &Graph,
-    unit: &Unit,
-) -> Result<Vec<u8>> {
+pub fn extract(session: &Session, program: &[u8], sharing: &Sharing, unit: &Unit) -> Result<Vec<u8>> {
+    let graph = sharing.graph;
     session.timeline.step("extract", || {
         let context = Context::new(session.llvm);
         let source = context.read_lazily(program, "program")?;
         let layout = source.data_layout().ok_or("the program has no data layout".to_owned())?;
         let mut module = context.empty_module();
         module.set_target(&source.triple(), &layout);
-        let exposure = mark(&source, plan, graph, unit);
+        let exposure = mark(&source, sharing, unit);
         module.link(source)?;
         module.global(ROOT_LIST).into_iter().for_each(Global::erase);
         module.commit();
@@ -46,9 +42,10 @@ pub fn extract(
 
 /// Leaves one external symbol, a list of the unit's roots. Linking then brings just what they
 /// refer to, in the order of those references. Returns what each root should be.
-fn mark(source: &Module, plan: &Plan, graph: &Graph, unit: &Unit) -> Vec<(Linkage, Visibility)> {
+fn mark(source: &Module, sharing: &Sharing, unit: &Unit) -> Vec<(Linkage, Visibility)> {
     let globals: Vec<_> = source.globals().collect();
-    let layout = source.data_layout();
+    let (graph, own): (_, FxHashSet<_>) = (sharing.graph, unit.roots.iter().collect());
+    let has_code = unit.roots.iter().any(|&root| globals[root].as_function().is_some());
     let exposure = unit
         .roots
         .iter()
@@ -58,23 +55,17 @@ fn mark(source: &Module, plan: &Plan, graph: &Graph, unit: &Unit) -> Vec<(Linkag
         })
         .collect();
     for (number, (&global, node)) in globals.iter().zip(&graph.nodes).enumerate() {
-        if plan.is_common[number] && !unit.is_common {
+        let is_named_kernel = node.kind == NodeKind::Kernel && node.is_address_taken;
+        if (unit.is_elsewhere[number] || is_named_kernel) && !own.contains(&number) {
             let is_exported = node.is_root && global.visibility() != Visibility::Hidden;
-            let opaque = global.as_variable().filter(|variable| {
-                let is_small = layout
-                    .as_ref()
-                    .is_some_and(|layout| layout.size(variable.value_type()) <= LARGEST_VISIBLE_CONSTANT);
-                !variable.is_global_constant() || variable.is_externally_initialized() || !is_small
-            });
-            if let Some(variable) = opaque {
-                variable.set_initializer(None);
-            }
-            global.set_linkage(if opaque.is_some() {
+            let stand_in =
+                if sharing.is_opaque[number] || !has_code { declare(source, global) } else { global };
+            stand_in.set_linkage(if stand_in.is_declaration() {
                 Linkage::External
             } else {
                 Linkage::AvailableExternally
             });
-            global.set_visibility(if is_exported { Visibility::Protected } else { Visibility::Hidden });
+            stand_in.set_visibility(if is_exported { Visibility::Protected } else { Visibility::Hidden });
         } else if node.is_root {
             global.set_linkage(Linkage::Internal);
         }
@@ -86,6 +77,21 @@ fn mark(source: &Module, plan: &Plan, graph: &Graph, unit: &Unit) -> Vec<(Linkag
     );
     source.add_variable(ROOT_LIST, content.ty(), space::GLOBAL).set_initializer(Some(content));
     exposure
+}
+
+/// Makes a definition a declaration.
+fn declare<'m>(source: &'m Module, global: Global<'m>) -> Global<'m> {
+    let Some(function) = global.as_function() else {
+        global.as_variable().expect("a program with aliases is not divided").set_initializer(None);
+        return global;
+    };
+    // The C API cannot delete a body, and deleting the function would upset the reader of the others.
+    let (name, declaration) = (function.name(), wrapper::look_alike(source, function, function.value_type()));
+    function.set_linkage(Linkage::Internal);
+    function.set_name("");
+    function.replace_at_commit(**declaration);
+    declaration.set_name(&name);
+    *declaration
 }
 
 /// LLVM's linker keeps variables in the program's order, which other units' edits can change.

@@ -2,7 +2,8 @@
 
 mod compile;
 mod extract;
-mod split;
+mod plan;
+mod sharing;
 pub mod workers;
 
 pub use compile::CompiledUnit;
@@ -16,7 +17,8 @@ use crate::os::crash;
 use crate::session::Session;
 use crate::target::Target;
 use compile::{Compiler, UnitResult};
-use split::{Division, Plan, Unit};
+use plan::{Division, Plan, Unit};
+use sharing::Sharing;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub struct Job<'a> {
@@ -42,13 +44,14 @@ pub fn run(
     let optimizes = session.options.code.optimizes();
     let is_divisible = (optimizes || facts.joins_dwarf)
         && job.kinds.iter().all(|kind| facts.joinable_outputs.contains(kind))
-        && !split::is_indivisible(&module, graph);
+        && !sharing::is_indivisible(&module);
     let division = match (is_divisible, optimizes) {
         (false, _) => Division::None,
         (true, false) => Division::Coarse,
         (true, true) => Division::Fine,
     };
-    let plan = Plan::new(graph, division, facts.needs_whole_call_graph, job.has_machine_code);
+    let sharing = Sharing::new(&module, graph, optimizes, facts.lays_out_kernels);
+    let plan = Plan::new(sharing, division, facts.lays_out_kernels, job.has_machine_code);
     log::info!("compiling {} unit(s)", plan.units.len());
     let progress = Progress::default();
     progress.expect(plan.units.iter().map(|unit| unit.kernel_count).sum());
@@ -62,7 +65,7 @@ pub fn run(
         _ => {
             let program = session.timeline.step("write the program", || module.to_bitcode());
             module.leak();
-            compile_units(job, &plan, graph, &program, &progress)
+            compile_units(job, &plan, &program, &progress)
         }
     })?;
     let (mut units, mut faults) = (Vec::new(), Vec::new());
@@ -75,17 +78,11 @@ pub fn run(
     Ok((units, faults))
 }
 
-fn compile_units(
-    job: &Job,
-    plan: &Plan,
-    graph: &Graph,
-    program: &[u8],
-    progress: &Progress,
-) -> Result<Vec<UnitResult>> {
+fn compile_units(job: &Job, plan: &Plan, program: &[u8], progress: &Progress) -> Result<Vec<UnitResult>> {
     let session = job.session;
     let compile = |number: usize, unit: &Unit| {
         let outcome = watched(job, unit, || {
-            compile_unit(job, number, &extract::extract(session, program, plan, graph, unit)?)
+            compile_unit(job, number, &extract::extract(session, program, &plan.sharing, unit)?)
         });
         progress.advance(unit.kernel_count);
         outcome
@@ -96,16 +93,25 @@ fn compile_units(
         .jobs
         .or_else(|| std::thread::available_parallelism().ok())
         .map_or(1, usize::from);
-    let outcomes =
-        workers::map_costliest_first(&plan.units, |unit| unit.cost, threads, session.jobserver, compile);
-    let mut outcomes = outcomes.into_iter().collect::<Result<Vec<_>>>()?;
-    // Only now is it known which of the shared symbols are still in use.
-    let imports = outcomes.iter().flat_map(|outcome| match outcome {
-        UnitResult::Compiled(unit) => &unit.imports[..],
-        UnitResult::Failed(_) => &[],
-    });
-    if let Some(common) = plan.common_unit(graph, imports) {
-        outcomes.push(compile(plan.units.len(), &common)?);
+    let compile_all = |first_number: usize, units: &[Unit]| {
+        let compile = |index, unit: &Unit| compile(first_number + index, unit);
+        let outcomes =
+            workers::map_costliest_first(units, |unit| unit.cost, threads, session.jobserver, compile);
+        outcomes.into_iter().collect::<Result<Vec<_>>>()
+    };
+    let (mut outcomes, mut common) = (compile_all(0, &plan.units)?, Vec::new());
+    // Only once its users are optimised is it known whether a common symbol is still needed.
+    for round in 0.. {
+        let imports = outcomes.iter().flat_map(|outcome| match outcome {
+            UnitResult::Compiled(unit) => &unit.imports[..],
+            UnitResult::Failed(_) => &[],
+        });
+        let units = plan.common_units(round, &common, imports);
+        if units.is_empty() {
+            break;
+        }
+        outcomes.extend(compile_all(outcomes.len(), &units)?);
+        common.extend(units);
     }
     Ok(outcomes)
 }

@@ -14,15 +14,10 @@ use crate::llvm::{Instruction, Module, Opcode, Ordering};
 use crate::passes::{LoadedFunction, PassContext};
 
 const TAG: &str = "ptx-link.cuda-atomic";
-/// Only CUDA modules have this flag.
-const CUDA_FLAG: &str = "nvvm-reflect-ftz";
 
 /// Only tags them, since the optimiser must move no access past one, as it did not in clang.
 pub fn tag(&LoadedFunction { module, function, .. }: &LoadedFunction, _: &PassContext) {
-    let Some(clang) = producer::clang_version(module).filter(|_| module.integer_flag(CUDA_FLAG).is_some())
-    else {
-        return;
-    };
+    let Some(clang) = producer::cuda_clang_version(module) else { return };
     for atomic in function.instructions().filter(|one| one.ordering() == Ordering::SeqCst) {
         let last_clang = match atomic.opcode() {
             Opcode::AtomicRMW => 22,

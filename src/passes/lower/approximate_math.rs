@@ -7,7 +7,7 @@
 //! %y = call float asm "sin.approx.f32 $0, $1;", "=f,f"(float %x)
 //! ```
 
-use crate::ir::float_mode;
+use crate::ir::{float_mode, producer};
 use crate::llvm::{Assembly, Attributed, BinaryOp, Builder, Cast, FastMath, Position, TypeKind};
 use crate::passes::{LoadedFunction, PassContext};
 use std::f32::consts::{LN_2, LOG2_10, LOG2_E, LOG10_2};
@@ -44,6 +44,18 @@ pub fn use_ptx_instructions(&LoadedFunction { module, function, .. }: &LoadedFun
             result.add_attribute(Position::Function, context.attribute(name, 0));
         }
         call.replace_with(scaled(**result, after));
+    }
+}
+
+/// For CUDA, clang has libdevice take square roots approximately.
+pub fn allow_sqrt_for_cuda(&LoadedFunction { module, function, .. }: &LoadedFunction, _: &PassContext) {
+    if producer::cuda_clang_version(module).is_some()
+        && module.integer_flag("nvvm-reflect-prec-sqrt") != Some(1)
+    {
+        function.add_attribute(
+            Position::Function,
+            module.context().string_attribute(float_mode::APPROXIMATE_SQRT, ""),
+        );
     }
 }
 

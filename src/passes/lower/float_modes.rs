@@ -21,6 +21,7 @@ pub fn set_modes(module: &mut Module, context: &PassContext, state: &mut Program
     state.library_allowances = Allowances {
         flushing: by_callers.flushing || options.flushes_denormals(),
         approximation: by_callers.approximation || options.fast_math,
+        ..by_callers
     };
     if !state.library_allowances.flushing {
         return Ok(());

@@ -22,6 +22,7 @@ pub fn run(module: &mut Module, _: &PassContext, state: &mut ProgramState) -> Re
         // LLVM answers `__CUDA_ARCH` itself, and zero to any question that it does not know.
         let answer = match question.unwrap_or_default().trim_end_matches('\0') {
             "__CUDA_FTZ" => state.library_allowances.flushing,
+            "__CUDA_PREC_SQRT" if state.library_allowances.approximate_sqrt => false,
             "__CUDA_PREC_SQRT" | "__CUDA_PREC_DIV" => !state.library_allowances.approximation,
             _ => continue,
         };

@@ -66,8 +66,10 @@ fn stays_a_call(callee: Global<'_>) -> bool {
 /// A loop with a call to inline is left open, since clang could not tell what it would become.
 fn settle_loops<'m>(module: &'m Module, function: Function<'m>) {
     let cfg = Cfg::of(function);
+    // These read a register, and change nothing for a loop.
+    let is_plain = |callee: Global| stays_a_call(callee) || callee.name().starts_with("__ockl_get_");
     let is_final =
-        |one: Instruction| one.as_call().and_then(|call| call.callee().as_global()).is_none_or(stays_a_call);
+        |one: Instruction| one.as_call().and_then(|call| call.callee().as_global()).is_none_or(is_plain);
     let is_settled: Vec<_> = cfg.blocks.iter().map(|block| block.instructions().all(is_final)).collect();
     for (latch, successors) in cfg.successors.iter().enumerate() {
         let branch = cfg.blocks[latch].terminator();

@@ -36,7 +36,7 @@ pub const FACTS: VendorFacts = VendorFacts {
     outputs: &[Emit::Hsaco, Emit::Obj, Emit::Asm, Emit::LlvmIr, Emit::LlvmBc],
     joinable_outputs: &[Emit::Hsaco],
     joins_dwarf: true,
-    needs_whole_call_graph: true,
+    lays_out_kernels: true,
     spreads_structs: true,
     last_passes: ",amdgpu-attributor",
     assembly_syntax: Syntax::Gnu,

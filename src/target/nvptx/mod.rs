@@ -31,7 +31,7 @@ pub const FACTS: VendorFacts = VendorFacts {
     outputs: &[Emit::Ptx, Emit::Asm, Emit::Cubin, Emit::LlvmIr, Emit::LlvmBc],
     joinable_outputs: &[Emit::Ptx, Emit::Asm, Emit::Cubin],
     joins_dwarf: false,
-    needs_whole_call_graph: false,
+    lays_out_kernels: false,
     spreads_structs: false,
     math_library: Tool::Libdevice,
     last_passes: "",

@@ -4,7 +4,9 @@ use super::{Frame, FunctionSummary, Reference, Summary, instructions};
 use crate::input::elf::ElfObject;
 use crate::ir;
 use crate::ir::graph::{Graph, NodeKind};
-use crate::llvm::{Attributed, Disassembler, FileKind, Linkage, Module, Position, TargetMachine};
+use crate::llvm::{
+    Attributed, Disassembler, FileKind, Linkage, Module, Position, TargetMachine, Type, TypeKind,
+};
 use crate::target::amdgpu::Amdgpu;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -56,6 +58,17 @@ impl UnitObject {
     }
 }
 
+/// A type without the names of structs, which differ from unit to unit.
+fn shape(ty: Type<'_>) -> String {
+    let list = |types: Vec<Type>| types.into_iter().map(shape).collect::<Vec<_>>().join(",");
+    match (ty.kind(), ty.as_array()) {
+        _ if ty.is_function() => format!("{}({})", shape(ty.result()), list(ty.parameters())),
+        (TypeKind::Struct, _) => format!("{{{}}}", list(ty.fields())),
+        (_, Some((element, length))) => format!("[{length} x {}]", shape(element)),
+        _ => ty.to_string(),
+    }
+}
+
 /// Reads `stack frame size (404) exceeds limit (0) in function 'leaf'`.
 fn reported_frame(warning: &str) -> Option<(&str, u64)> {
     let (bytes, rest) = warning.split_once("stack frame size (")?.1.split_once(')')?;
@@ -85,17 +98,17 @@ impl Summary {
                 name: node.name.clone(),
                 is_kernel: node.kind == NodeKind::Kernel,
                 is_panic: function.has("cold") && function.has("noreturn"),
-                signature: node.is_address_taken.then(|| function.value_type().to_string()),
+                signature: node.is_address_taken.then(|| shape(function.value_type())),
                 frame: Frame { bytes: 0, may_be_larger: function.instructions().any(ir::is_dynamic_alloca) },
                 callees: node.calls.iter().filter_map(|&callee| reference(callee)).collect(),
-                pointer_calls: pointer_calls.map(|call| Some(call.signature().to_string())).collect(),
+                pointer_calls: pointer_calls.map(|call| Some(shape(call.signature()))).collect(),
                 own_lds: function.text_attribute(LDS_TAG).map(|name| format!("`{name}`")),
                 ..FunctionSummary::default()
             });
             if node.is_root && matches!(reference(index), Some(Reference::Local(_))) {
                 summary.globals.push((node.name.clone(), index));
                 // The unit that takes its address may be another.
-                summary.functions[index].signature = Some(function.value_type().to_string());
+                summary.functions[index].signature = Some(shape(function.value_type()));
             }
             summary.address_taken.extend(node.is_address_taken.then(|| reference(index)).flatten());
         }

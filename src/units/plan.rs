@@ -1,0 +1,276 @@
+//! Divides the program into units, by a rule that looks only at the program.
+
+use super::sharing::Sharing;
+use crate::diagnostics::demangle;
+use crate::ir::graph::{Graph, NodeKind};
+use crate::ir::walk;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+/// A kernel with this many instructions of its own is worth a unit.
+const LARGE_KERNEL: usize = 300;
+/// Helpers of this many instructions are too costly to compile for each kernel.
+const LARGE_HELPERS: usize = 1000;
+/// What any kernel costs, as a number of instructions.
+const KERNEL_OVERHEAD: usize = 50;
+/// A group of kernels is divided into parts of at least this many instructions.
+const SMALLEST_PART: usize = 2000;
+/// Each unit reads the program's symbols, so there must not be as many units as symbols.
+const MOST_PARTS: usize = 64;
+const MOST_LARGE_KERNELS: usize = 128;
+/// What the copies of helpers may add to an unoptimised program.
+const MOST_GROWTH_PERCENT: usize = 20;
+/// If no more kernels use pointers to functions, those functions join them, and can be inlined.
+const FEW_POINTER_USERS: usize = 4;
+/// Common symbols that need this many instructions are divided too.
+const LARGE_COMMON: usize = 4 * SMALLEST_PART;
+/// One round may show that a table is needed, and the next that its functions are.
+const MOST_DIVIDED_ROUNDS: usize = 3;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Division {
+    None,
+    /// For unoptimised code, where a helper stays whole in each unit that calls it.
+    Coarse,
+    Fine,
+}
+
+pub struct Unit {
+    /// For messages.
+    pub name: String,
+    pub roots: Vec<usize>,
+    pub kernel_count: usize,
+    /// A guess, for scheduling.
+    pub cost: usize,
+    /// For each node, whether another unit defines it, unless it is one of `roots`.
+    pub is_elsewhere: Arc<[bool]>,
+}
+
+pub struct Plan<'a> {
+    pub sharing: Sharing<'a>,
+    pub units: Vec<Unit>,
+    /// Whether the one unit is the whole program.
+    pub is_whole: bool,
+    is_common: Arc<[bool]>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Group<'a> {
+    Large(&'a str),
+    /// Kernels that are mostly this function, and others that they share.
+    Sharing(&'a str),
+    Small,
+    /// Roots that take functions' addresses or call through them, and so see each other.
+    Pointers,
+}
+
+/// How many of the sets reach each node, up to two.
+fn reach_counts<'a>(sharing: &Sharing, sets: impl Iterator<Item = &'a [usize]>) -> Vec<u8> {
+    let mut counts = vec![0; sharing.graph.nodes.len()];
+    for set in sets {
+        // All that follows a node which has reached two has reached two as well.
+        let onward = |node: usize| (counts[node] < 2).then(|| sharing.references(node)).into_iter().flatten();
+        let reached: Vec<_> = walk::reachable(set.iter().copied(), onward).collect();
+        for node in reached {
+            counts[node] = (counts[node] + 1).min(2);
+        }
+    }
+    counts
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(
+        sharing: Sharing<'a>,
+        division: Division,
+        prefers_own_callees: bool,
+        has_machine_code: bool,
+    ) -> Self {
+        let (graph, roots) = (sharing.graph, sharing.graph.roots());
+        let (mut groups, common_roots) = if division != Division::None && roots.len() > 1 {
+            group(&sharing, &roots, prefers_own_callees && division == Division::Fine)
+        } else {
+            Default::default()
+        };
+        if division == Division::Coarse {
+            groups = coarsen(&sharing, &groups);
+        }
+        if groups.len() < 2 {
+            // With only machine code to export, there is nothing to compile.
+            let is_needed = !roots.is_empty() || !has_machine_code;
+            let units = is_needed.then(|| Unit::new(graph, roots, 0, Arc::default())).into_iter().collect();
+            return Self { sharing, units, is_whole: true, is_common: Arc::default() };
+        }
+        // The exported single symbols count twice, so that all they reach is common.
+        let counts =
+            reach_counts(&sharing, groups.iter().chain([&common_roots, &common_roots]).map(Vec::as_slice));
+        let is_common: Arc<[_]> = counts
+            .iter()
+            .zip(&sharing.is_single)
+            .map(|(&count, &is_single)| count > 1 && is_single)
+            .collect();
+        let sizes = inlined_sizes(graph);
+        groups.sort_by_key(|roots| &graph.nodes[roots[0]].name);
+        let unit = |roots: Vec<usize>| {
+            let cost = sharing.visible_reach(&roots).map(|node| sizes[node]).sum();
+            Unit::new(graph, roots, cost, is_common.clone())
+        };
+        Self { units: groups.into_iter().map(unit).collect(), sharing, is_whole: false, is_common }
+    }
+
+    /// The next units, for the common symbols that are exported or among `imports`, and that none of the
+    /// `earlier` units defines. Rounds are counted from 0. The last gives one unit or none.
+    pub fn common_units<'i>(
+        &self,
+        round: usize,
+        earlier: &[Unit],
+        imports: impl Iterator<Item = &'i String>,
+    ) -> Vec<Unit> {
+        let (sharing, graph) = (&self.sharing, self.sharing.graph);
+        let mut is_defined = vec![false; graph.nodes.len()];
+        earlier.iter().flat_map(|unit| &unit.roots).for_each(|&root| is_defined[root] = self.is_common[root]);
+        let mut wanted: Vec<_> = imports.filter_map(|name| graph.find(name)).chain(graph.roots()).collect();
+        wanted.retain(|&node| self.is_common[node] && !is_defined[node]);
+        wanted.sort_unstable();
+        wanted.dedup();
+        let still_needed = walk::reachable(wanted.clone(), |node| {
+            sharing.references(node).filter(|&next| !is_defined[next])
+        });
+        let is_small = sharing.size(still_needed) < LARGE_COMMON;
+        if wanted.is_empty() {
+            return Vec::new();
+        } else if is_small || round == MOST_DIVIDED_ROUNDS {
+            let rest = Unit::new(graph, wanted, 0, is_defined.into());
+            return vec![Unit { name: "what the kernels share".into(), ..rest }];
+        }
+        let parts = part_count(sharing.size(sharing.visible_reach(&wanted)), SMALLEST_PART / 2);
+        let mut buckets = BTreeMap::<Option<usize>, Vec<usize>>::new();
+        for node in wanted {
+            let is_function = graph.nodes[node].kind == NodeKind::Function;
+            buckets
+                .entry(is_function.then(|| bucket(&graph.nodes[node].name, parts)))
+                .or_default()
+                .push(node);
+        }
+        let unit = |roots: Vec<usize>| {
+            let cost = sharing.size(sharing.visible_reach(&roots));
+            Unit::new(graph, roots, cost, self.is_common.clone())
+        };
+        buckets.into_values().map(unit).collect()
+    }
+}
+
+/// A power of two changes seldom as the program grows.
+fn part_count(size: usize, smallest_part: usize) -> usize {
+    1 << (size / smallest_part).clamp(1, MOST_PARTS).ilog2()
+}
+
+/// Returns the roots of each unit, and the roots that are common.
+fn group(sharing: &Sharing, roots: &[usize], prefers_own_callees: bool) -> (Vec<Vec<usize>>, Vec<usize>) {
+    let graph = sharing.graph;
+    let counts = reach_counts(sharing, roots.iter().map(std::slice::from_ref));
+    let uses_pointers = |root: usize| {
+        sharing
+            .reach(&[root])
+            .map(|node| &graph.nodes[node])
+            .any(|node| node.calls_indirectly || (node.is_address_taken && node.kind == NodeKind::Function))
+    };
+    let are_few = || roots.iter().filter(|&&root| uses_pointers(root)).nth(FEW_POINTER_USERS).is_none();
+    let groups_pointers = sharing.ties_pointers || (prefers_own_callees && are_few());
+    let mut groups = BTreeMap::<Group, Vec<(usize, usize, usize)>>::new();
+    let mut common_roots = Vec::new();
+    for &root in roots {
+        let (mut own, mut shared, mut heaviest) = (0, 0, None);
+        for number in sharing.visible_reach(&[root]) {
+            let node = &graph.nodes[number];
+            if counts[number] > 1 {
+                shared += node.instruction_count;
+                heaviest = heaviest.max(Some((node.instruction_count, node.name.as_str())));
+            } else {
+                own += node.instruction_count;
+            }
+        }
+        let group = match heaviest {
+            _ if groups_pointers && uses_pointers(root) => Group::Pointers,
+            _ if sharing.is_single[root] => {
+                common_roots.push(root);
+                continue;
+            }
+            Some((_, helper)) if shared >= LARGE_HELPERS && shared >= own => Group::Sharing(helper),
+            _ if own >= LARGE_KERNEL => Group::Large(&graph.nodes[root].name),
+            _ => Group::Small,
+        };
+        groups.entry(group).or_default().push((root, own, shared));
+    }
+    let is_crowded =
+        groups.keys().filter(|group| matches!(group, Group::Large(_) | Group::Sharing(_))).count()
+            > MOST_LARGE_KERNELS;
+    let mut units = BTreeMap::<(Option<Group>, usize), Vec<usize>>::new();
+    for (group, members) in groups {
+        let own: usize = members.iter().map(|(_, own, _)| own + KERNEL_OVERHEAD).sum();
+        let shared = members.iter().map(|&(.., shared)| shared).max().unwrap_or(0);
+        let parts = if group == Group::Pointers { 1 } else { part_count(own, SMALLEST_PART.max(4 * shared)) };
+        for (root, ..) in members {
+            let key = match group {
+                Group::Large(name) | Group::Sharing(name) if is_crowded => {
+                    (None, bucket(name, MOST_LARGE_KERNELS))
+                }
+                _ => (Some(group.clone()), bucket(&graph.nodes[root].name, parts)),
+            };
+            units.entry(key).or_default().push(root);
+        }
+    }
+    (units.into_values().collect(), common_roots)
+}
+
+fn bucket(name: &str, count: usize) -> usize {
+    xxhash_rust::xxh3::xxh3_64(name.as_bytes()) as usize % count
+}
+
+/// Merges groups until their copies of helpers add little. Returns none if only one would do.
+fn coarsen(sharing: &Sharing, groups: &[Vec<usize>]) -> Vec<Vec<usize>> {
+    let size = |roots: &[usize]| sharing.size(sharing.visible_reach(roots));
+    let all = groups.concat();
+    let most = size(&all) + sharing.size(sharing.reach(&all)) * MOST_GROWTH_PERCENT / 100;
+    let mut merged = [16, 8, 4, 2].into_iter().map(|count| {
+        let mut buckets = BTreeMap::<usize, Vec<usize>>::new();
+        for roots in groups {
+            buckets.entry(bucket(&sharing.graph.nodes[roots[0]].name, count)).or_default().extend(roots);
+        }
+        buckets.into_values().collect::<Vec<_>>()
+    });
+    let is_small = |units: &Vec<Vec<usize>>| units.iter().map(|roots| size(roots)).sum::<usize>() <= most;
+    merged.find(is_small).unwrap_or_default()
+}
+
+/// Each function's size if its small callees were inlined.
+fn inlined_sizes(graph: &Graph) -> Vec<usize> {
+    const LARGEST_INLINED: usize = 150;
+    let mut sizes = vec![0; graph.nodes.len()];
+    for number in graph.callees_first().post_order {
+        let node = &graph.nodes[number];
+        sizes[number] = node.instruction_count
+            + node
+                .calls
+                .iter()
+                .map(|&callee| sizes[callee])
+                .filter(|&size| size <= LARGEST_INLINED)
+                .sum::<usize>();
+    }
+    sizes
+}
+
+impl Unit {
+    fn new(graph: &Graph, mut roots: Vec<usize>, cost: usize, is_elsewhere: Arc<[bool]>) -> Self {
+        roots.sort_by_key(|&root| (graph.nodes[root].kind != NodeKind::Kernel, &graph.nodes[root].name));
+        let kernel_count = roots.iter().filter(|&&root| graph.nodes[root].kind == NodeKind::Kernel).count();
+        let named = kernel_count.max(1).min(roots.len());
+        let names: Vec<_> = roots
+            .iter()
+            .take(named.min(8))
+            .map(|&root| format!("`{}`", demangle(&graph.nodes[root].name)))
+            .collect();
+        let rest =
+            if named > names.len() { format!(" and {} more", named - names.len()) } else { String::new() };
+        Self { name: names.join(", ") + &rest, roots, kernel_count, cost, is_elsewhere }
+    }
+}
