@@ -1,6 +1,7 @@
 //! Reads the command line, in any of the dialects that rustc and its linkers speak.
 
 mod dialects;
+pub mod host;
 pub mod options;
 mod response_file;
 

@@ -27,12 +27,14 @@ const STYLES: Styles = Styles::styled()
     .placeholder(AnsiColor::Cyan.on_default());
 
 /// Links LLVM bitcode into NVIDIA PTX or an AMDGPU code object
-#[derive(Debug, Parser)]
+#[derive(Clone, Debug, Parser)]
 #[command(name = "ptx-link", bin_name = "ptx-link", version, after_help = EXAMPLES, styles = STYLES)]
 #[command(args_override_self = true, max_term_width = 100)]
 pub struct Options {
     #[command(flatten, next_help_heading = "Files")]
     pub files: FileOptions,
+    #[command(flatten, next_help_heading = "Files")]
+    pub host: super::host::HostOptions,
     #[command(flatten, next_help_heading = "Code")]
     pub code: CodeOptions,
     #[command(flatten, next_help_heading = "Symbols")]
@@ -47,7 +49,7 @@ pub struct Options {
     pub inspect: InspectOptions,
 }
 
-#[derive(Debug, Args)]
+#[derive(Clone, Debug, Args)]
 pub struct FileOptions {
     /// Bitcode, text IR, rlibs, archives and AMDGPU objects; @FILE reads arguments from FILE
     #[arg(value_name = "INPUT", help_heading = "Arguments")]
@@ -73,12 +75,12 @@ pub struct FileOptions {
 }
 
 /// The options that shape a unit's code.
-#[derive(Debug, Args)]
+#[derive(Clone, Debug, Args)]
 pub struct CodeOptions {
     /// Target triple [default: the inputs']
     #[arg(long, value_name = "TRIPLE")]
     pub target: Option<String>,
-    /// GPU, such as sm_80 or gfx90a [default: the inputs', or sm_70]
+    /// GPU, such as sm_80 or gfx90a; a list; or native [default: the inputs', or sm_70]
     #[arg(short = 'a', long, visible_alias = "arch", value_name = "GPU")]
     pub target_cpu: Option<String>,
     #[arg(long, hide = true)]
@@ -129,7 +131,7 @@ impl CodeOptions {
     }
 }
 
-#[derive(Debug, Args)]
+#[derive(Clone, Debug, Args)]
 pub struct SymbolOptions {
     /// Keep a symbol visible, besides the kernels
     #[arg(long, value_name = "NAME")]
@@ -153,7 +155,7 @@ fn any_path() -> impl TypedValueParser<Value = PathBuf> {
     OsStringValueParser::new().map(PathBuf::from)
 }
 
-#[derive(Debug, Args)]
+#[derive(Clone, Debug, Args)]
 pub struct ToolOptions {
     /// The libLLVM to load [default: the Rust toolchain's]
     #[arg(long, value_name = "PATH", env = "PTX_LINK_LLVM", hide_env_values = true, value_parser = any_path())]
@@ -181,7 +183,7 @@ impl ToolOptions {
     }
 }
 
-#[derive(Debug, Args)]
+#[derive(Clone, Debug, Args)]
 pub struct SpeedOptions {
     /// Most threads to use [default: all cores, within cargo's jobserver]
     #[arg(short, long, value_name = "N")]
@@ -209,7 +211,7 @@ pub struct SpeedOptions {
     pub time_trace: Option<PathBuf>,
 }
 
-#[derive(Debug, Args)]
+#[derive(Clone, Debug, Args)]
 pub struct CostOptions {
     /// Print each kernel's registers, stack, spills and memory
     #[arg(long, value_name = "FORMAT", num_args = 0..=1, require_equals = true, default_missing_value = "table")]
@@ -234,7 +236,7 @@ impl CostOptions {
     }
 }
 
-#[derive(Debug, Args)]
+#[derive(Clone, Debug, Args)]
 pub struct InspectOptions {
     /// Show the tools and libraries that a link would use, and what is missing
     #[arg(long)]
@@ -276,6 +278,8 @@ pub enum Emit {
     #[value(alias = "bitcode")]
     LlvmBc,
     Cubin,
+    Fatbin,
+    Bundle,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -341,6 +345,8 @@ impl Emit {
             Self::LlvmIr => "ll",
             Self::LlvmBc => "bc",
             Self::Cubin => "cubin",
+            Self::Fatbin => "fatbin",
+            Self::Bundle => "hipfb",
         }
     }
 }
