@@ -31,6 +31,7 @@ pub fn merge<'c>(
     let mut by_weight = BTreeMap::new();
     let mut in_order = resolution.loaded.clone();
     in_order.sort_unstable();
+    let uses_device_library = in_order.iter().any(|&source| sources.library(source).is_some());
     for &source in &in_order {
         match (sources.take(source), resolution.weights.get(&source)) {
             (Some(Source::MachineCode(_)), _) => objects.push(&sources.objects[source]),
@@ -78,7 +79,6 @@ pub fn merge<'c>(
         }
     }
     module.commit();
-    let libraries = sources.objects.len()..sources.runtime_number();
     Ok(Linked {
         module,
         catalog: Catalog {
@@ -91,7 +91,7 @@ pub fn merge<'c>(
             weak_exports: roots.weak_exports,
             constructors,
             destructors,
-            uses_device_library: in_order.iter().any(|source| libraries.contains(source)),
+            uses_device_library,
             binds_printf: resolution.binds_printf,
             faults: Vec::new(),
         },

@@ -119,7 +119,7 @@ impl<'m> Finder<'_, 'm, '_> {
 
     fn search(&mut self, source: usize) {
         let sources = self.needs.sources;
-        let Some(object) = sources.objects.get(source) else {
+        let Some(object) = sources.objects.get(source).filter(|_| sources.library(source).is_none()) else {
             // A library keeps nothing alive by itself.
             return drop(sources.module(source).map(Lists::take));
         };

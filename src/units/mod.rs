@@ -3,7 +3,7 @@
 mod compile;
 mod extract;
 mod split;
-mod workers;
+pub mod workers;
 
 pub use compile::CompiledUnit;
 

@@ -65,6 +65,8 @@ pub fn is_indivisible(module: &Module, graph: &Graph) -> bool {
         || module.variables().any(|variable| variable.name().starts_with("llvm."))
         // A later link may replace it, so no unit may have a copy.
         || module.globals().any(|global| global.linkage() == crate::llvm::Linkage::Weak)
+        // Metadata ties each of these to a kernel that OpenCL's `enqueue_kernel` launches.
+        || module.variables().any(|variable| variable.section().ends_with("amdgpu.kernel.runtime.handle"))
         || !module.named_metadata("llvm.printf.fmts").is_empty()
         || graph.nodes.iter().any(|node| {
             node.kind == NodeKind::Alias || (node.kind == NodeKind::Kernel && node.is_address_taken)
