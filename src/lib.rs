@@ -14,6 +14,7 @@ mod input;
 mod ir;
 mod llvm;
 mod os;
+mod package;
 mod passes;
 mod pipeline;
 mod report;
@@ -82,6 +83,8 @@ fn run(arguments: Vec<OsString>, timeline: &Timeline, jobserver: Option<&jobserv
     } else if let Some(directory) = &options.tools.clang_tools {
         text = clang::make_tools_directory(directory.as_deref())?.into_os_string().into_encoded_bytes();
         text.push(b'\n');
+    } else if options.host.list_gpus {
+        text = driver::gpu_list::listing()?.into_bytes();
     } else if options.inspect.list_passes {
         text = passes::list().into_bytes();
     } else if options.inspect.doctor {

@@ -2,7 +2,7 @@
 
 use crate::cli::options::{Emit, Options};
 use crate::diagnostics::{Result, Timeline};
-use crate::driver::output::Writer;
+use crate::driver::output::{self, Writer};
 use crate::llvm::{Backend, Llvm};
 use crate::target::Lld;
 use crate::toolchain::Toolchains;
@@ -27,14 +27,8 @@ impl Session<'_> {
             || self.options.files.emit.contains(&Emit::Cubin)
     }
 
-    /// Prints an answer that the user asked for: to standard output, unless the link's output goes there.
     pub fn tell(&self, text: &str) {
-        let is_taken = self.options.files.output.as_deref().is_some_and(|path| path == "-");
-        let _ = if is_taken {
-            io::stderr().write_all(text.as_bytes())
-        } else {
-            io::stdout().write_all(text.as_bytes())
-        };
+        tell(self.options, text);
     }
 
     /// Writes `OUTPUT.STAGE.ll`, if `--save-temps` asks for it.
@@ -42,10 +36,19 @@ impl Session<'_> {
         if !self.options.inspect.save_temps {
             return Ok(());
         }
-        let output =
-            self.options.files.output.as_deref().filter(|path| *path != "-" && !path.starts_with("/dev"));
+        let output = self.options.files.output.as_deref().filter(|path| output::is_file_name(path));
         let mut path = output.map_or("ptx-link".as_ref(), |path| path.as_os_str()).to_owned();
         path.push(format!(".{stage}.ll"));
         self.writer.write(&[(path.into(), ir().into_bytes())])
     }
+}
+
+/// Prints an answer that the user asked for: to standard output, unless the link's output goes there.
+pub fn tell(options: &Options, text: &str) {
+    let is_taken = options.files.output.as_deref().is_some_and(|path| path == "-");
+    let _ = if is_taken {
+        io::stderr().write_all(text.as_bytes())
+    } else {
+        io::stdout().write_all(text.as_bytes())
+    };
 }

@@ -72,24 +72,25 @@ impl Cache {
         {
             return None;
         }
-        let directory = Self::private_directory(&Self::location(&options.speed)?)?;
-        let builds =
-            [fingerprint::of_program(&std::env::current_exe().ok()?)?, fingerprint::of_program(&llvm.path)?];
-        let settings = format!(
-            "{} {} {builds:?} {:?} {:?}",
-            env!("CARGO_PKG_VERSION"),
-            llvm.version,
-            options.code,
-            options.symbols.allow_undefined
-        );
+        let cache = Self::open_for(&llvm.path, &options.speed)?;
+        let own_build = fingerprint::of_program(&std::env::current_exe().ok()?)?;
+        let settings =
+            format!("{} {own_build} {:?} {:?}", llvm.version, options.code, options.symbols.allow_undefined);
+        Some(Self { base: cache.base.with(settings), ..cache })
+    }
+
+    /// The same store, for what one build of another program makes.
+    pub fn open_for(program: &Path, options: &SpeedOptions) -> Option<Self> {
         Some(Self {
-            directory,
-            most_blocks: (u64::from(options.speed.cache_size) << 20) / BLOCK_BYTES,
-            base: Key(Xxh3::new()).with(settings),
+            directory: Self::private_directory(&Self::location(options)?)?,
+            most_blocks: (u64::from(options.cache_size) << 20) / BLOCK_BYTES,
+            base: Key(Xxh3::new())
+                .with(env!("CARGO_PKG_VERSION"))
+                .with(fingerprint::of_program(program)?.to_le_bytes()),
         })
     }
 
-    /// A key that already covers the builds of ptx-link and LLVM, and the options for code.
+    /// A key that already covers the programs' builds, and for a link the options for code.
     pub fn key(&self, kind: &str) -> Key {
         self.base.clone().with(kind)
     }

@@ -50,6 +50,20 @@ impl Writer {
     }
 }
 
+/// Whether other files can be named after this output.
+pub fn is_file_name(output: &Path) -> bool {
+    output != "-" && !output.starts_with("/dev")
+}
+
+/// `k.fatbin` becomes `k.sm_80.fatbin`, or has another extension in the last one's place.
+pub fn for_gpu(output: &Path, gpu: &str, extension: Option<&str>) -> PathBuf {
+    let mut ending = std::ffi::OsString::from(gpu.replace([':', '/', '\\'], "_"));
+    if let Some(extension) = extension.map(AsRef::as_ref).or(output.extension()) {
+        ending.extend([".".as_ref(), extension]);
+    }
+    output.with_extension(ending)
+}
+
 /// How an output gets to its place.
 enum Staged {
     /// It is written to a temporary file, which is then renamed to the path.

@@ -8,9 +8,8 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 /// The options that shape the output and name no file.
-const PORTABLE: &[&str] = &[
+pub const PORTABLE: &[&str] = &[
     "CodeOptions",
-    "emit",
     "export_symbol",
     "allow_undefined",
     "init_kernel",
@@ -31,7 +30,7 @@ pub fn pack(
     llvm: Option<String>,
 ) -> Result<Vec<u8>> {
     let mut entries: Vec<(PathBuf, std::borrow::Cow<[u8]>)> = Vec::new();
-    let mut arguments = line.arguments_for(PORTABLE);
+    let mut arguments = line.arguments_for(&[PORTABLE, &["emit", "no_cubins"]].concat());
     let file_name = |path: &Path| path.file_name().unwrap_or(OsStr::new("file")).to_owned();
     for (number, file) in files.inputs.iter().enumerate() {
         let path = Path::new("inputs").join(number.to_string()).join(file_name(&file.path));
@@ -49,8 +48,14 @@ pub fn pack(
         arguments.push(format!("{}=libraries", tool.flag()).into());
         entries.push((Path::new("libraries").join(tool.file_name()), library.contents[..].into()));
     }
-    let output = line.options.files.output.as_deref().map_or("output".into(), file_name);
-    arguments.extend([OsString::from("--no-device-libs"), "-o".into(), Path::new(".").join(output).into()]);
+    arguments.push("--no-device-libs".into());
+    for (flag, path) in
+        [("--rust-module", &line.options.host.rust_module), ("-o", &line.options.files.output)]
+    {
+        if let Some(path) = path {
+            arguments.extend([OsString::from(flag), Path::new(".").join(file_name(path)).into()]);
+        }
+    }
     entries.push((
         "arguments".into(),
         arguments.iter().flat_map(|argument| quote(argument)).collect::<Vec<_>>().into(),

@@ -4,6 +4,7 @@
 #![allow(unsafe_code)]
 
 pub mod crash;
+pub mod gpus;
 pub mod jobs;
 pub mod paths;
 pub mod process;

@@ -32,7 +32,11 @@ fn compare_to_byte<'m>(module: &'m Module, call: Instruction<'m>, name: &str) {
     let (builder, operands) = (Builder::before(module, call), [call.operand(0), call.operand(1)]);
     let byte = call.ty().with_scalar(builder.context.integer_type(8));
     let name = format!("llvm.{name}{}.{}", byte.mangled(), operands[0].ty().mangled());
-    call.replace_with(builder.int_cast(**builder.call_named(module, &name, byte, &operands), call.ty(), true));
+    call.replace_with(builder.int_cast(
+        **builder.call_named(module, &name, byte, &operands),
+        call.ty(),
+        true,
+    ));
 }
 
 /// The back ends find a minimum in a `select` too.

@@ -4,11 +4,11 @@ pub mod atomics;
 mod instructions;
 mod join;
 pub mod limits;
-mod ptxas;
+pub mod ptxas;
 pub mod requirements;
 mod selection;
 mod statics;
-mod text;
+pub mod text;
 mod unsupported;
 mod verify;
 

@@ -2,9 +2,12 @@
 
 use super::Nvptx;
 use crate::cli::options::Options;
-use crate::diagnostics::Result;
+use crate::diagnostics::{Error, Result};
+use crate::driver::cache::Cache;
+use crate::input::Contents;
 use crate::os::process::{Scratch, Started};
 use crate::target::{Assembled, Usage};
+use serde_bytes::{ByteBuf, Bytes};
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
@@ -14,36 +17,47 @@ const OLDEST_ASSEMBLED: u32 = 50;
 /// CUDA 13's oldest.
 const OLDEST_EVERYWHERE: &str = "sm_75";
 
-pub fn assemble(ptxas: &Path, ptx: &[u8], target: &Nvptx, options: &Options) -> Result<Assembled> {
+/// Returns the cubin and the log. They are cached, since ptxas often takes longer than the link.
+fn run(ptxas: &Path, ptx: &[u8], cpu: &str, options: &Options) -> Result<(Vec<u8>, String)> {
+    let mut arguments = vec!["--verbose", "--gpu-name", cpu, "linked.ptx", "-o", "linked.cubin"];
+    arguments.extend((!options.symbols.allow_undefined.is_empty()).then_some("--compile-only"));
+    // A script may start another ptxas tomorrow.
+    let is_script = Contents::open(ptxas).is_ok_and(|program| program.starts_with(b"#!"));
+    let cache = Cache::open_for(ptxas, &options.speed).filter(|_| !is_script);
+    let cached = cache.as_ref().map(|cache| (cache, cache.key("cubin").with(arguments.join(" ")).with(ptx)));
+    if let Some((cubin, log)) = cached.as_ref().and_then(|(cache, key)| cache.get::<(ByteBuf, String)>(key)) {
+        log::info!("the cubin for {cpu} was found in the cache");
+        return Ok((cubin.into_vec(), log));
+    }
     let scratch = Scratch::new()?;
     scratch.write("linked.ptx", ptx)?;
-    let run = |cpu: &str| {
-        let mut command = Command::new(ptxas);
-        command.current_dir(scratch.path()).args([
-            "--verbose",
-            "--gpu-name",
-            cpu,
-            "linked.ptx",
-            "-o",
-            "linked.cubin",
-        ]);
-        command.args((!options.symbols.allow_undefined.is_empty()).then_some("--compile-only"));
-        Started::new(&mut command)?
-            .finish(&[])
-            .map(|output| String::from_utf8_lossy(&output.stderr).into_owned())
-    };
+    let output = Started::new(Command::new(ptxas).current_dir(scratch.path()).args(arguments))?.finish(&[])?;
+    let (cubin, log) = (scratch.read("linked.cubin")?, String::from_utf8_lossy(&output.stderr).into_owned());
+    if let Some((cache, key)) = cached {
+        cache.put(&key, &(Bytes::new(&cubin), &log));
+    }
+    Ok((cubin, log))
+}
+
+pub fn cubin(ptxas: &Path, ptx: &[u8], cpu: &str, options: &Options) -> Result<Vec<u8>> {
+    Ok(run(ptxas, ptx, cpu, options)?.0)
+}
+
+/// Whether ptxas failed only because it is too old or too new for the GPU or the PTX version.
+pub fn is_wrong_release(error: &Error) -> bool {
+    ["'gpu-name'", "Unsupported .version"].iter().any(|complaint| error.to_string().contains(complaint))
+}
+
+pub fn assemble(ptxas: &Path, ptx: &[u8], target: &Nvptx, options: &Options) -> Result<Assembled> {
+    let run = |cpu: &str| run(ptxas, ptx, cpu, options);
     let may_stand_in = !options.files.emit.contains(&crate::cli::options::Emit::Cubin);
-    let log = match run(if may_stand_in && target.sm < OLDEST_ASSEMBLED {
-        OLDEST_EVERYWHERE
-    } else {
-        &target.spec.cpu
-    }) {
+    let cpu = if may_stand_in && target.sm < OLDEST_ASSEMBLED { OLDEST_EVERYWHERE } else { &target.spec.cpu };
+    let (cubin, log) = match run(cpu) {
         Err(error) if may_stand_in && target.sm < 75 && error.to_string().contains("gpu-name") => {
             run(OLDEST_EVERYWHERE)?
         }
         result => result?,
     };
-    let cubin = scratch.read("linked.cubin")?;
     let mut usage = read_log(&log);
     let elf = goblin::elf::Elf::parse(&cubin)
         .map_err(|error| format!("{} wrote a damaged cubin: {error}", ptxas.display()))?;

@@ -92,7 +92,9 @@ pub struct Storage<'a> {
 impl<'a> Storage<'a> {
     fn parse(declaration: &'a str) -> Option<Self> {
         let mut words = declaration.trim_end_matches(';').split_whitespace();
-        let space = words.next().filter(|space| [".param", ".local", ".shared", ".const"].contains(space))?;
+        let space = words
+            .next()
+            .filter(|space| [".param", ".local", ".shared", ".const", ".global"].contains(space))?;
         let (mut ty, mut alignment) = (words.next()?, None);
         if ty == ".align" {
             (alignment, ty) = (words.next()?.parse().ok(), words.next()?);

@@ -30,5 +30,6 @@ pub fn run(module: &mut Module, context: &PassContext) -> Result<()> {
 }
 
 fn is_logic(value: Value<'_>) -> bool {
-    matches!(value.operation(), Opcode::And | Opcode::Or | Opcode::Xor) && value.ty().scalar().primitive_bits() > 1
+    matches!(value.operation(), Opcode::And | Opcode::Or | Opcode::Xor)
+        && value.ty().scalar().primitive_bits() > 1
 }

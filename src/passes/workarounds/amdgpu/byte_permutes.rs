@@ -22,7 +22,9 @@ const DEPTH: u32 = 8;
 
 pub fn run(module: &mut Module, _: &PassContext) -> Result<()> {
     for instruction in ir::instructions(module) {
-        if (fills_bytes_with_sign(instruction) || is_shared_byte_shift(instruction)) && reaches_or(*instruction, DEPTH) {
+        if (fills_bytes_with_sign(instruction) || is_shared_byte_shift(instruction))
+            && reaches_or(*instruction, DEPTH)
+        {
             opaque::hide_result(module, instruction);
         }
     }

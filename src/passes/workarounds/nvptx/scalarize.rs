@@ -13,7 +13,9 @@ use crate::passes::PassContext;
 use crate::passes::workarounds::scalarizer;
 
 pub fn run(module: &mut Module, context: &PassContext) -> Result<()> {
-    scalarizer::run_where(module, context, |instruction| needs_scalars(instruction, context.llvm.version.major))
+    scalarizer::run_where(module, context, |instruction| {
+        needs_scalars(instruction, context.llvm.version.major)
+    })
 }
 
 fn needs_scalars(instruction: Instruction<'_>, llvm_major: u32) -> bool {
