@@ -39,6 +39,16 @@ impl Module {
         Self { program: parse::parse(ptx, &mut memory), memory }
     }
 
+    /// The size of each of a kernel's parameters.
+    pub fn parameter_sizes(&self, kernel: &str) -> Option<Vec<usize>> {
+        Some(self.program.kernel(kernel).ok()?.parameters.iter().map(|parameter| parameter.size).collect())
+    }
+
+    /// The first bytes of a module-level variable.
+    pub fn variable(&mut self, name: &str, length: usize) -> Option<&mut [u8]> {
+        self.memory.bytes(*self.program.addresses.get(name)?, length).ok()
+    }
+
     pub fn has(&self, kernel: &str) -> bool {
         self.program.kernel(kernel).is_ok()
     }
