@@ -31,7 +31,7 @@ pub fn relax(module: &Module, _: &PassContext) {
     }
 }
 
-/// The flag tells libdevice whether to flush denormals.
+/// Inputs may differ in this flag. `fold-nvvm-reflect` answers libdevice in its place.
 pub fn set_reflect_ftz(module: &Module, context: &PassContext) {
     const FLAG: &str = "nvvm-reflect-ftz";
     if module.integer_flag(FLAG).is_some() {
@@ -39,9 +39,12 @@ pub fn set_reflect_ftz(module: &Module, context: &PassContext) {
     }
 }
 
-/// Also gives the flag its current name.
-pub fn relax_code_object_version(module: &Module, _: &PassContext) {
-    if let Some(version) = amdgpu::code_object_version(module) {
-        module.set_integer_flag(amdgpu::CODE_OBJECT_FLAG, version);
+/// Gives the flag its current name, and the link's version.
+pub fn relax_code_object_version(module: &Module, context: &PassContext) {
+    if amdgpu::code_object_version(module).is_some() {
+        module.set_integer_flag(
+            amdgpu::CODE_OBJECT_FLAG,
+            context.vendor::<amdgpu::Amdgpu>().code_object_version,
+        );
     }
 }

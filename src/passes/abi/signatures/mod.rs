@@ -16,7 +16,7 @@ mod matching;
 mod pointer_calls;
 mod side;
 
-pub use side::is_from_clang;
+pub use side::{is_from_clang, marks_temporaries};
 
 use crate::diagnostics::Result;
 use crate::diagnostics::demangle;

@@ -1,0 +1,73 @@
+//! An addition of over 64 bits loses its carry if its low half is uniform and its high half is not: the
+//! scalar unit leaves the carry in SCC, and the vector unit reads it from VCC. One copy of a whole operand
+//! makes all of its words uniform, or none.
+//!
+//! ```llvm
+//! ; before
+//! %sum = add i128 %x, %y
+//! ; after
+//! %words = bitcast i128 %x to <4 x i32>
+//! %copy = call <4 x i32> @llvm.amdgcn.softwqm.v4i32(<4 x i32> %words)
+//! %whole = bitcast <4 x i32> %copy to i128
+//! %sum = add i128 %whole, %y
+//! ```
+
+use crate::diagnostics::Result;
+use crate::ir::{self, lanes::per_lane};
+use crate::llvm::{Builder, Cast, Instruction, Module, Opcode, Value};
+use crate::passes::PassContext;
+
+/// The widest register tuple.
+const MOST_BITS: u32 = 1024;
+
+pub fn run(module: &mut Module, context: &PassContext) -> Result<()> {
+    for sum in ir::instructions(module).filter(|&instruction| may_carry(instruction)) {
+        for (index, operand) in (0..).zip(sum.operands()).filter(|&(_, operand)| is_wide(operand)) {
+            if !is_whole(operand, context.options.code.optimizes()) {
+                let builder = Builder::before(module, sum);
+                let copy = |lane: &[_]| copy_whole(module, &builder, lane[0]);
+                sum.set_operand(index, per_lane(&builder, operand.ty(), &[operand], copy));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn is_wide(value: Value<'_>) -> bool {
+    matches!(value.ty().scalar().integer_bits(), Some(65..=MOST_BITS))
+}
+
+fn may_carry(instruction: Instruction<'_>) -> bool {
+    match instruction.opcode() {
+        Opcode::Add | Opcode::Sub | Opcode::Mul | Opcode::SDiv | Opcode::SRem => is_wide(*instruction),
+        Opcode::Call => {
+            is_wide(instruction.operand(0))
+                && instruction
+                    .calls_intrinsic(&["uadd.", "sadd.", "usub.", "ssub.", "umul.", "smul.", "abs."])
+        }
+        _ => false,
+    }
+}
+
+/// Whether all of it is uniform if its low half is.
+fn is_whole(value: Value<'_>, is_optimized: bool) -> bool {
+    let Some(instruction) = value.as_instruction() else { return true };
+    match instruction.opcode() {
+        Opcode::ZExt | Opcode::SExt => !is_wide(instruction.operand(0)),
+        Opcode::Add | Opcode::Sub | Opcode::Phi => true,
+        Opcode::Mul => !instruction.operands().any(Value::is_constant),
+        // The back end may take a load's value from a store.
+        Opcode::Load => is_optimized,
+        _ => false,
+    }
+}
+
+fn copy_whole<'m>(module: &'m Module, builder: &Builder<'m>, value: Value<'m>) -> Value<'m> {
+    let bits = value.ty().primitive_bits().next_power_of_two();
+    let (padded, tuple) =
+        (builder.context.integer_type(bits), builder.context.integer_type(32).vector(bits / 32));
+    let words = builder.cast(Cast::BitCast, builder.int_cast(value, padded, false), tuple);
+    let copy =
+        builder.call_named(module, &format!("llvm.amdgcn.softwqm.{}", tuple.mangled()), tuple, &[words]);
+    builder.int_cast(builder.cast(Cast::BitCast, **copy, padded), value.ty(), false)
+}
