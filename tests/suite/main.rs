@@ -20,3 +20,4 @@ mod resolution;
 mod robustness;
 mod threads;
 mod units;
+mod workaround_cost;
