@@ -34,34 +34,24 @@ use std::io::Write;
 /// Runs the program on this process's arguments.
 pub fn main() -> ! {
     let timeline = Timeline::start();
-    let arguments = own_arguments();
+    let arguments = clang::own_arguments(std::env::args_os());
     let jobserver = os::jobs::inherited_jobserver();
     crash::install_handlers();
     // LLVM recurses as deep as the program nests.
     let linker = std::thread::Builder::new().stack_size(os::STACK_BYTES);
     let started = linker.spawn(move || {
-        let status = run(arguments, &timeline, jobserver.as_ref()).unwrap_or_else(|error| {
-            error.print();
-            1
-        });
+        let status = arguments
+            .and_then(|arguments| run(arguments, &timeline, jobserver.as_ref()))
+            .unwrap_or_else(|error| {
+                error.print();
+                1
+            });
         crash::exit(status)
     });
     if let Err(error) = started.map(std::thread::JoinHandle::join) {
         Diagnostic::new(format!("cannot start a thread: {error}")).print(diagnostics::Severity::Error);
     }
     crash::exit(1)
-}
-
-/// Under the name of one of clang's linkers, this does not return unless it is a device link.
-fn own_arguments() -> Vec<OsString> {
-    let mut arguments = std::env::args_os();
-    let stand_in = arguments.next().and_then(|program| clang::StandIn::run_as(&program));
-    let arguments: Vec<_> = arguments.collect();
-    let Some(tool) = stand_in else { return arguments };
-    tool.adopt(&arguments).unwrap_or_else(|| {
-        clang::hand_over(tool, &arguments).print();
-        crash::exit(1)
-    })
 }
 
 /// Returns the exit status.
@@ -80,6 +70,8 @@ fn run(arguments: Vec<OsString>, timeline: &Timeline, jobserver: Option<&jobserv
         clap_complete::generate(shell, &mut Options::command(), "ptx-link", &mut text);
     } else if options.inspect.man {
         clap_mangen::Man::new(Options::command()).render(&mut text).map_err(|error| error.to_string())?;
+    } else if !options.tools.launch.is_empty() {
+        return Err("--launch must be the first argument".to_owned().into());
     } else if let Some(directory) = &options.tools.clang_tools {
         text = clang::make_tools_directory(directory.as_deref())?.into_os_string().into_encoded_bytes();
         text.push(b'\n');

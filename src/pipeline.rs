@@ -71,12 +71,13 @@ pub fn link(session: &Session, inputs: &Inputs, cache: Option<&Cache>) -> Result
         context.take_warnings().into_iter().chain(units.iter().flat_map(|unit| unit.warnings.clone()));
     let mut product =
         Product { outputs, warnings: warnings.map(Diagnostic::new).collect(), ..Product::default() };
-    if exports.is_empty() {
+    if exports.is_empty() && objects.is_empty() {
         product.warnings.push(check::nothing_exported());
     }
     product.warnings.extend(target.doubts(&objects));
     if session.inspects_output() {
-        timeline.phase("measure", || measure(session, &mut product, &units, &causes, &explainer))?;
+        timeline
+            .phase("measure", || measure(session, &mut product, &units, &objects, &causes, &explainer))?;
     }
     product.outputs.retain(|(kind, _)| wanted.contains(kind));
     product.outputs.sort_by_key(|(kind, _)| wanted.iter().position(|wanted| wanted == kind));
@@ -161,6 +162,7 @@ fn measure(
     session: &Session,
     product: &mut Product,
     units: &[CompiledUnit],
+    objects: &[&Object],
     causes: &Causes,
     explainer: &Explainer,
 ) -> Result<()> {
@@ -169,8 +171,9 @@ fn measure(
     let is_required = costs.verify
         || options.files.emit.contains(&Emit::Cubin)
         || costs.warn.iter().chain(&costs.deny).any(|&cost| cost == Cost::Spills);
-    let assembled =
-        target.assemble(&product.outputs[0].1, options, session.toolchains, is_required)?.unwrap_or_default();
+    let assembled = target
+        .assemble(&product.outputs[0].1, objects, options, session.toolchains, is_required)?
+        .unwrap_or_default();
     product.outputs.extend(assembled.cubin.map(|cubin| (Emit::Cubin, cubin)));
     let report = Report::new(
         &target.spec().triple,

@@ -5,7 +5,7 @@ use crate::ir::fault::Fault;
 use crate::ir::graph::{Graph, NodeKind};
 use crate::ir::math_names;
 use crate::resolve::Catalog;
-use crate::target::Target;
+use crate::target::{Target, Tool};
 
 /// Longer chains lose their middle.
 const LONGEST_CHAIN: usize = 16;
@@ -55,7 +55,9 @@ impl Explainer<'_> {
 
     /// The symbols that inputs in machine code need, and that nothing defines.
     pub fn missing(&self, symbols: &[(String, usize)], allowed: &[String]) -> Vec<Diagnostic> {
-        let refused = symbols.iter().filter(|(name, _)| !allowed.contains(name));
+        let refused = symbols
+            .iter()
+            .filter(|(name, _)| !allowed.contains(name) && !self.target.supplies_machine_code(name));
         refused
             .map(|(name, input)| {
                 self.undefined(name).note(format!("needed by {}", self.catalog.inputs[*input]))
@@ -75,7 +77,8 @@ impl Explainer<'_> {
             .libraries_for(name, None)
             .first()
             .copied()
-            .or(math_names::split(name).map(|_| self.target.facts().math_library));
+            .or(math_names::split(name).map(|_| self.target.facts().math_library))
+            .or(name.starts_with("__kmpc_").then_some(Tool::OpenMpRuntime));
         match (library, self.catalog.suggestion(name)) {
             _ if math_names::is_fp128_routine(name) => diagnostic
                 .note("it is a software routine for `f128`, which GPUs lack")

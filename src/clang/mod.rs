@@ -3,17 +3,31 @@
 mod real_tool;
 mod setup;
 
-pub use real_tool::{HANDED_OVER_BY, hand_over};
+pub use real_tool::HANDED_OVER_BY;
 pub use setup::make_tools_directory;
 
 use crate::cli;
+use crate::diagnostics::Result;
 use crate::input::{self, Contents, Format};
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
+/// Returns ptx-link's arguments, given those of this process. If they are for another program, it runs that
+/// in this one's place.
+pub fn own_arguments(mut given: impl Iterator<Item = OsString>) -> Result<Vec<OsString>> {
+    let stand_in = given.next().and_then(|program| StandIn::run_as(&program));
+    let arguments: Vec<_> = given.collect();
+    match (stand_in, &arguments[..]) {
+        (Some(tool), _) => tool.adopt(&arguments).ok_or_else(|| real_tool::hand_over(tool, &arguments)),
+        // The command's arguments must not be read as response files or a dialect.
+        (None, [flag, program, rest @ ..]) if flag == "--launch" => match setup::launch(program, rest)? {},
+        _ => Ok(arguments),
+    }
+}
+
 /// A name under which clang looks for its linker.
 #[derive(Clone, Copy, PartialEq)]
-pub enum StandIn {
+enum StandIn {
     /// HIP's old driver runs this.
     Lld,
     /// HIP's new driver, OpenCL and OpenMP for AMD GPUs, and host links with `-fuse-ld=lld`.
@@ -34,13 +48,13 @@ impl StandIn {
     }
 
     /// `program` is the path by which this process was run.
-    pub fn run_as(program: &OsStr) -> Option<Self> {
+    fn run_as(program: &OsStr) -> Option<Self> {
         let file = Path::new(program).file_name()?;
         Self::ALL.into_iter().find(|tool| *file == *crate::os::paths::program_file(tool.name()))
     }
 
     /// The arguments for ptx-link, or `None` if this is work for the real tool.
-    pub fn adopt(self, arguments: &[OsString]) -> Option<Vec<OsString>> {
+    fn adopt(self, arguments: &[OsString]) -> Option<Vec<OsString>> {
         let expanded = cli::expand_response_files(arguments).ok()?;
         let has = |flags: &[&str]| expanded.iter().any(|argument| flags.iter().any(|flag| argument == flag));
         // A relocatable link must keep every symbol, and the others are not links.

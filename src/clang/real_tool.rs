@@ -12,7 +12,7 @@ use std::process::Command;
 pub const HANDED_OVER_BY: &str = "PTX_LINK_HANDED_OVER_BY";
 
 /// Replaces this process with the real tool. Returns only if that fails.
-pub fn hand_over(tool: StandIn, arguments: &[OsString]) -> Error {
+pub(super) fn hand_over(tool: StandIn, arguments: &[OsString]) -> Error {
     let mut copies = paths::directories_in(HANDED_OVER_BY);
     copies.extend(std::env::current_exe());
     let is_real =

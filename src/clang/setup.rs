@@ -3,7 +3,10 @@
 use super::StandIn;
 use crate::diagnostics::{Diagnostic, Result};
 use crate::os::{self, paths};
+use std::convert::Infallible;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 /// Returns its absolute path. Builds may do this at the same time, and while they link.
 pub fn make_tools_directory(named: Option<&Path>) -> Result<PathBuf> {
@@ -30,4 +33,14 @@ pub fn make_tools_directory(named: Option<&Path>) -> Result<PathBuf> {
         staged.persist(link).map_err(|error| failed(error.error))?;
     }
     Ok(absolute)
+}
+
+/// Replaces this process with a command that finds ptx-link as its device linker. Returns only if that fails.
+pub fn launch(program: &OsStr, arguments: &[OsString]) -> Result<Infallible> {
+    let directories = [vec![make_tools_directory(None)?], paths::directories_in("COMPILER_PATH")].concat();
+    let mut command = Command::new(program);
+    command
+        .args(arguments)
+        .env("COMPILER_PATH", std::env::join_paths(directories).map_err(|why| why.to_string())?);
+    Err(Diagnostic::io("run", program.as_ref(), os::replace_process(command)).into())
 }

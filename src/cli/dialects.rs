@@ -152,6 +152,8 @@ pub fn from_nvlink_wrapper(arguments: Vec<OsString>) -> Vec<OsString> {
         let value = || PathBuf::from(joined.or_else(|| arguments.next()).unwrap_or_default());
         match name {
             "arch" => gnu.extend(["--target-cpu".into(), value().into()]),
+            // It is added whenever it is needed.
+            "lcudadevrt" => {}
             "ptxas-path" => gnu.extend(["--ptxas".into(), value().into()]),
             "cuda-path" => {
                 let toolkit = value();

@@ -178,12 +178,18 @@ pub struct ToolOptions {
     /// The directory of AMD's ocml.bc and ockl.bc
     #[arg(long, value_name = "DIR")]
     pub rocm_device_libs: Option<PathBuf>,
-    /// Do not search this machine for either
+    /// OpenMP's device runtime, or its directory
+    #[arg(long, value_name = "PATH")]
+    pub openmp_runtime: Option<PathBuf>,
+    /// Do not search this machine for any of those libraries
     #[arg(long)]
     pub no_device_libs: bool,
     /// Set up and print a directory for COMPILER_PATH, which makes ptx-link clang's device linker
     #[arg(long, value_name = "DIR", require_equals = true)]
     pub clang_tools: Option<Option<PathBuf>>,
+    /// Run a command with that directory in COMPILER_PATH; it must be the first argument
+    #[arg(long, value_name = "COMMAND", num_args = 1.., allow_hyphen_values = true)]
+    pub launch: Vec<std::ffi::OsString>,
 }
 
 impl ToolOptions {

@@ -102,7 +102,7 @@ pub fn link(run: &Run, libraries: &Libraries, parts: &[Part], kinds: &[Emit]) ->
     if !failed.is_empty() {
         // For `--reproduce`: which libraries a failed link used is not known.
         for tool in Tool::LIBRARIES.into_iter().filter(|_| run.options().inspect.reproduce.is_some()) {
-            let _ = libraries.get(tool);
+            let _ = libraries.get(tool, None);
         }
         return Err(format!("cannot link for {}", failed.join(", ")).into());
     }
@@ -112,7 +112,7 @@ pub fn link(run: &Run, libraries: &Libraries, parts: &[Part], kinds: &[Emit]) ->
         let answer: Answer = postcard::from_bytes(&scratch.read(&format!("answer-{number}"))?)
             .map_err(|error| format!("cannot read what the link for {gpu} made: {error}"))?;
         for tool in answer.libraries {
-            libraries.get(tool)?;
+            libraries.get(tool, None)?;
         }
         let outputs = answer.outputs.into_iter().map(|(kind, bytes)| (kind, bytes.into_vec()));
         linked.outputs.push((gpu.clone(), outputs.collect()));

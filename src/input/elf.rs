@@ -1,6 +1,6 @@
-//! Reads AMDGPU ELF objects: their symbols, and the metadata of their kernels.
+//! Reads machine code: the symbols of AMDGPU objects and cubins, and the metadata of AMDGPU kernels.
 
-use goblin::elf::header::{EM_AMDGPU, ET_REL, machine_to_str};
+use goblin::elf::header::{EM_AMDGPU, EM_CUDA, ET_REL, machine_to_str};
 use goblin::elf::section_header::{SHN_UNDEF, SHT_NOBITS};
 use goblin::elf::{Elf, sym};
 use rmpv::Value;
@@ -14,9 +14,15 @@ pub fn machine_name(bytes: &[u8]) -> Option<&'static str> {
     })
 }
 
-pub fn amdgpu_triple(bytes: &[u8]) -> Option<&'static str> {
-    let header = Elf::parse_header(bytes).ok().filter(|header| header.e_machine == EM_AMDGPU)?;
-    Some(if header.e_ident[7] == HSA_ABI { "amdgcn-amd-amdhsa" } else { "amdgcn-amd-unknown" })
+/// `None` unless it is machine code for a GPU.
+pub fn gpu_triple(bytes: &[u8]) -> Option<&'static str> {
+    let header = Elf::parse_header(bytes).ok()?;
+    match header.e_machine {
+        EM_AMDGPU if header.e_ident[7] == HSA_ABI => Some("amdgcn-amd-amdhsa"),
+        EM_AMDGPU => Some("amdgcn-amd-unknown"),
+        EM_CUDA => Some("nvptx64-nvidia-cuda"),
+        _ => None,
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -129,6 +135,10 @@ impl<'a> ElfObject<'a> {
             notes.push(metadata);
         }
         Ok(Self { bytes, symbols: symbols.collect(), elf, notes, kernels })
+    }
+
+    pub fn is_cubin(&self) -> bool {
+        self.elf.header.e_machine == EM_CUDA
     }
 
     pub fn is_relocatable(&self) -> bool {

@@ -16,7 +16,7 @@ use files::File;
 pub enum Format {
     Bitcode,
     Text,
-    /// An AMDGPU object that is already machine code.
+    /// Machine code: an AMDGPU object or a cubin.
     Elf,
 }
 
@@ -43,7 +43,7 @@ impl<'a> Object<'a> {
             let header =
                 bitcode::identify(bytes).ok_or_else(|| damaged("its bitcode is truncated or malformed"))?;
             (Format::Bitcode, header.bytes, header.triple, header.llvm_version)
-        } else if let Some(triple) = elf::amdgpu_triple(bytes) {
+        } else if let Some(triple) = elf::gpu_triple(bytes) {
             (Format::Elf, bytes, Some(triple.to_owned()), None)
         } else {
             return Ok(None);
@@ -74,7 +74,7 @@ impl<'a> Object<'a> {
         }
         let refuse = |why: &str| Err(Diagnostic::new(format!("cannot link {name}: {why}")).into());
         if let Some(machine) = elf::machine_name(bytes) {
-            return refuse(&format!("it is an ELF file for {machine}, not bitcode or an AMDGPU object"));
+            return refuse(&format!("it is an ELF file for {machine}, not bitcode or code for a GPU"));
         }
         match without_byte_order_mark(bytes) {
             Err(why) => refuse(why),
@@ -83,7 +83,7 @@ impl<'a> Object<'a> {
                 refuse("it is an offload bundle; compile with --no-gpu-bundle-output")
             }
             Ok(text) if text.contains(&0) => {
-                refuse("it is not bitcode, text IR, an archive or an AMDGPU object")
+                refuse("it is not bitcode, text IR, an archive or code for a GPU")
             }
             Ok(text) if text.split(|&byte| byte == b'\n').any(|line| line.starts_with(b".version ")) => {
                 refuse("it is PTX, not LLVM bitcode")

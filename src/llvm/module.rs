@@ -191,6 +191,15 @@ impl<'c> Module<'c> {
         }
     }
 
+    pub fn rename_flag(&self, name: &str, to: &str) {
+        let Some(node) = self.flag_node(name) else { return };
+        // SAFETY: the node has three operands, and LLVM copies the name.
+        unsafe {
+            let key = llvm!(LLVMMDStringInContext2(self.context.raw(), to.as_ptr().cast(), to.len()));
+            llvm!(LLVMReplaceMDNodeOperandWith(node.raw(), 1, key));
+        }
+    }
+
     pub fn has_debug_info(&self) -> bool {
         !self.metadata_nodes("llvm.dbg.cu").is_empty()
     }

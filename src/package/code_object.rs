@@ -6,7 +6,8 @@ use crate::target::amdgpu::gpu;
 use goblin::elf::{Elf, header::ET_DYN};
 
 pub fn is_finished(file: &[u8]) -> bool {
-    elf::amdgpu_triple(file).is_some() && Elf::parse_header(file).is_ok_and(|header| header.e_type == ET_DYN)
+    elf::gpu_triple(file).is_some_and(|triple| triple.starts_with("amdgcn"))
+        && Elf::parse_header(file).is_ok_and(|header| header.e_type == ET_DYN)
 }
 
 /// Its target ID, such as `gfx90a:xnack+`.

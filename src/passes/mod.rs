@@ -44,6 +44,7 @@ const TABLE: &[Pass] = &[
     Abi.pass("mark-annotated-kernels", Open(abi::kernel_annotations::run)),
 
     Abi.pass("relax-module-flags", Input(abi::module_flags::relax)),
+    Abi.pass("hide-foreign-openmp", Input(abi::foreign_openmp::run)),
     Abi.pass("set-reflect-ftz-flag", Input(abi::module_flags::set_reflect_ftz)).nvptx(),
     Abi.pass("relax-code-object-flag", Input(abi::module_flags::relax_code_object_version)).amdgpu(),
 

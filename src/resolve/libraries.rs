@@ -3,7 +3,7 @@
 use crate::cli::options::ToolOptions;
 use crate::diagnostics::Result;
 use crate::input::Contents;
-use crate::target::Tool;
+use crate::target::{Tool, openmp::User};
 use crate::toolchain::Toolchains;
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
@@ -28,10 +28,10 @@ impl<'a> Libraries<'a> {
         Tool::LIBRARIES.iter().position(|&library| library == tool).expect("only libraries are linked")
     }
 
-    pub fn get(&self, tool: Tool) -> Result<Option<&Library>> {
+    pub fn get(&self, tool: Tool, user: Option<User>) -> Result<Option<&Library>> {
         let cell = &self.searched[Self::number(tool)];
         if cell.get().is_none() {
-            let found = tool.find(self.options, self.toolchains)?;
+            let found = tool.find_for(user, self.options, self.toolchains)?;
             match &found {
                 Some(found) => log::info!("using {} ({})", found.path.display(), found.reason),
                 None => log::info!("found no {}", tool.file_name()),
@@ -60,6 +60,10 @@ impl<'a> Libraries<'a> {
 
     /// A hash of the library that a search for `tool` gives.
     pub fn fingerprint(&self, tool: Tool) -> Option<u128> {
-        Some(xxhash_rust::xxh3::xxh3_128(&self.get(tool).ok()??.contents))
+        // Which one is needed shows only during the link.
+        if tool == Tool::OpenMpRuntime && self.searched[Self::number(tool)].get().is_none() {
+            return None;
+        }
+        Some(xxhash_rust::xxh3::xxh3_128(&self.get(tool, None).ok()??.contents))
     }
 }

@@ -60,7 +60,7 @@ pub fn merge<'c>(
     let hidden: FxHashSet<_> = resolution
         .needed_by_objects
         .iter()
-        .chain(&roots.named_in_assembly)
+        .chain(&roots.kept_by_name)
         .chain(&constructors)
         .chain(&destructors)
         .collect();

@@ -9,14 +9,15 @@ use crate::input::ExportList;
 use crate::ir::{assembly, names, space};
 use crate::llvm::{Global, Linkage, Module, Visibility};
 use crate::os::crash;
+use crate::target::{Tool, openmp};
 use std::collections::BTreeSet;
 
 #[derive(Default)]
 pub struct Roots {
     pub exports: BTreeSet<String>,
     pub weak_exports: Vec<(String, Linkage)>,
-    /// These keep their names, though the host does not see them.
-    pub named_in_assembly: Vec<String>,
+    /// Inline assembly or the optimiser may refer to these, though the host does not see them.
+    pub kept_by_name: Vec<String>,
     /// Each with its priority and its input's number, by which they run.
     pub constructors: Vec<(u64, usize, String)>,
     pub destructors: Vec<(u64, usize, String)>,
@@ -125,8 +126,14 @@ impl<'m> Finder<'_, 'm, '_> {
     fn search(&mut self, source: usize) {
         let sources = self.needs.sources;
         let Some(object) = sources.objects.get(source).filter(|_| sources.library(source).is_none()) else {
-            // A library keeps nothing alive by itself.
-            return drop(sources.module(source).map(Lists::take));
+            return match sources.module(source) {
+                // The host fills in this runtime's variables.
+                Some(module) if sources.library(source) == Some(Tool::OpenMpRuntime) => {
+                    self.take_lists(module, source)
+                }
+                // No other library keeps anything alive by itself.
+                module => drop(module.map(Lists::take)),
+            };
         };
         let (takes_kernels, takes_variables) =
             (!object.is_member || !self.has_list, !object.is_member && !self.has_list);
@@ -205,7 +212,7 @@ impl<'m> Finder<'_, 'm, '_> {
                 None => continue,
             }
             self.needs.need(name, source);
-            self.roots.named_in_assembly.push(name.to_owned());
+            self.roots.kept_by_name.push(name.to_owned());
         }
         Ok(())
     }
@@ -238,6 +245,13 @@ impl<'m> Finder<'_, 'm, '_> {
 
     fn take_lists(&mut self, module: &'m Module, source: usize) {
         let lists = Lists::take(module);
+        if module.integer_flag("openmp").is_some() {
+            let is_here = |name: &&&str| module.global(name).is_some_and(is_shared_definition);
+            for &name in openmp::CALLED_BY_OPTIMIZER.iter().filter(is_here) {
+                self.needs.need(name, source);
+                self.roots.kept_by_name.push(name.to_owned());
+            }
+        }
         for name in lists.used_by_host.iter().filter(|global| !global.is_local()).map(|global| global.name())
         {
             if self.is_defined(&name) {

@@ -7,7 +7,7 @@ use crate::input::{ExportList, Format, Object, bitcode, elf};
 use crate::llvm::{CodegenLevel, Context, Llvm, MachineSpec, Module, TargetMachine};
 use crate::os::crash;
 use crate::passes::{self, Runner};
-use crate::target::{Hints, Tool, Triple};
+use crate::target::{Hints, Tool, Triple, openmp::User};
 use std::cell::OnceCell;
 
 pub enum Source<'c> {
@@ -126,8 +126,8 @@ impl<'c> Sources<'c> {
     }
 
     /// Returns the library's number, if this machine has it.
-    pub fn open_library(&self, tool: Tool) -> Result<Option<usize>> {
-        let Some(library) = self.libraries.get(tool)? else { return Ok(None) };
+    pub fn open_library(&self, tool: Tool, user: User) -> Result<Option<usize>> {
+        let Some(library) = self.libraries.get(tool, Some(user))? else { return Ok(None) };
         let number = self.objects.len() + Libraries::number(tool);
         self.open_with(number, || {
             let object = Object::from_file(library.path.display().to_string(), &library.contents)?;

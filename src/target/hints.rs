@@ -45,6 +45,9 @@ impl Hints {
     }
 
     pub fn add_object(&mut self, object: &ElfObject) {
+        if object.is_cubin() {
+            return;
+        }
         self.code_object_version.get_or_insert(object.code_object_version());
         add(&mut self.kernel_cpus, &amdgpu::gpu::target_id(object).unwrap_or_default());
         for kernel in &object.kernels {

@@ -4,6 +4,7 @@ pub mod amdgpu;
 mod cpu_check;
 mod hints;
 pub mod nvptx;
+pub mod openmp;
 mod tools;
 mod triple;
 
@@ -121,6 +122,10 @@ pub trait Target: std::any::Any + std::fmt::Debug + Sync {
     }
     /// Whether the driver, the back end or a pass supplies a symbol.
     fn supplies(&self, symbol: &str) -> bool;
+    /// Whether the driver or the vendor's linker supplies a symbol to an input in machine code.
+    fn supplies_machine_code(&self, _symbol: &str) -> bool {
+        false
+    }
 
     /// Writes a unit's part of an output of this kind.
     fn emit(
@@ -139,6 +144,7 @@ pub trait Target: std::any::Any + std::fmt::Debug + Sync {
     fn assemble(
         &self,
         output: &[u8],
+        objects: &[&Object],
         options: &Options,
         toolchains: &Toolchains,
         required: bool,

@@ -1,5 +1,6 @@
 //! Where the vendors' programs and device libraries are.
 
+use super::openmp::User;
 use crate::cli::options::ToolOptions;
 use crate::diagnostics::{Diagnostic, Result};
 use crate::llvm::{Backend, Function, Module};
@@ -17,6 +18,7 @@ pub enum Tool {
     Ocml,
     Ockl,
     OpenCl,
+    OpenMpRuntime,
 }
 
 pub struct Found {
@@ -28,7 +30,8 @@ pub struct Found {
 type Places<'a> = Box<dyn Iterator<Item = (PathBuf, String)> + 'a>;
 
 impl Tool {
-    pub const LIBRARIES: [Self; 4] = [Self::Libdevice, Self::Ocml, Self::Ockl, Self::OpenCl];
+    pub const LIBRARIES: [Self; 5] =
+        [Self::Libdevice, Self::Ocml, Self::Ockl, Self::OpenCl, Self::OpenMpRuntime];
 
     /// The program that makes a back end's default output from its units.
     pub fn finishing(backend: Backend) -> Option<Self> {
@@ -43,6 +46,7 @@ impl Tool {
             Self::Ocml => "ocml.bc",
             Self::Ockl => "ockl.bc",
             Self::OpenCl => "opencl.bc",
+            Self::OpenMpRuntime => "libomptarget.bc",
         }
     }
 
@@ -70,6 +74,7 @@ impl Tool {
             Self::Lld => "--lld",
             Self::Ptxas => "--ptxas",
             Self::Libdevice => "--libdevice",
+            Self::OpenMpRuntime => "--openmp-runtime",
             _ => "--rocm-device-libs",
         }
     }
@@ -84,6 +89,7 @@ impl Tool {
                 "libdevice with the CUDA toolkit (nvidia-cuda-toolkit; conda-forge's cuda-nvvm-impl)",
                 "CUDA_PATH",
             ),
+            Self::OpenMpRuntime => ("the OpenMP device runtime of the same release as clang", "LIBRARY_PATH"),
             _ => ("the package rocm-device-libs", "ROCM_PATH"),
         };
         format!("install {package}, or point to it with {variable} or {}", self.flag())
@@ -101,15 +107,35 @@ impl Tool {
         directories.iter().map(|directory| prefix.join(directory).join(&file)).find(|path| path.is_file())
     }
 
+    /// Finds a library for the code that needs it.
+    pub fn find_for(
+        self,
+        user: Option<User>,
+        options: &ToolOptions,
+        toolchains: &Toolchains,
+    ) -> Result<Option<Found>> {
+        let Some(user) = user.filter(|_| self == Self::OpenMpRuntime) else {
+            return self.find(options, toolchains);
+        };
+        match &options.openmp_runtime {
+            None => Ok(user.find_runtime().filter(|_| !options.no_device_libs)),
+            Some(named) => match user.runtimes_in(named).next() {
+                Some(path) => Ok(Some(Found { path, reason: format!("named by {}", self.flag()) })),
+                None => self.find(options, toolchains),
+            },
+        }
+    }
+
     pub fn find(self, options: &ToolOptions, toolchains: &Toolchains) -> Result<Option<Found>> {
         let named = match self {
             Self::Lld => &options.lld,
             Self::Ptxas => &options.ptxas,
             Self::Libdevice => &options.libdevice,
+            Self::OpenMpRuntime => &options.openmp_runtime,
             _ => &options.rocm_device_libs,
         };
         if let Some(named) = named {
-            let is_one_file = matches!(self, Self::Lld | Self::Ptxas | Self::Libdevice) && named.is_file();
+            let is_one_file = !matches!(self, Self::Ocml | Self::Ockl | Self::OpenCl) && named.is_file();
             let path = if is_one_file { Some(named.clone()) } else { self.below(named) };
             let path = path.and_then(|path| std::path::absolute(path).ok());
             let path = path.ok_or_else(|| {
@@ -124,6 +150,7 @@ impl Tool {
             Self::Lld => lld_places(toolchains),
             Self::Ptxas => Box::new(on_path("ptxas").chain(self.within(cuda_prefixes()))),
             Self::Libdevice => self.within(cuda_prefixes()),
+            Self::OpenMpRuntime => return Ok(None),
             _ => self.within(rocm_prefixes()),
         };
         Ok(places.next().map(|(path, reason)| Found { path, reason }))

@@ -16,7 +16,11 @@ pub struct Triple {
 /// The architecture that all inputs must share, if it is a GPU's that ptx-link writes for.
 fn architecture(triple: &str) -> Option<&'static str> {
     let mut parts = triple.split('-');
-    match (parts.next()?, parts.nth(1).unwrap_or("")) {
+    // Zig adds a version to the system's name.
+    match (
+        parts.next()?,
+        parts.nth(1).unwrap_or("").trim_end_matches(|c: char| c == '.' || c.is_ascii_digit()),
+    ) {
         ("nvptx", _) => Some("nvptx"),
         ("nvptx64", _) => Some("nvptx64"),
         (name, "amdhsa" | "unknown" | "") if name == "amdgcn" || name.starts_with("amdgpu") => Some("amdgcn"),

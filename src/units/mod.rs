@@ -51,7 +51,8 @@ pub fn run(
         (true, true) => Division::Fine,
     };
     let sharing = Sharing::new(&module, graph, optimizes, facts.lays_out_kernels);
-    let plan = Plan::new(sharing, division, facts.lays_out_kernels, job.has_machine_code);
+    let plan =
+        Plan::new(sharing, division, facts.lays_out_kernels, job.has_machine_code && facts.lays_out_kernels);
     log::info!("compiling {} unit(s)", plan.units.len());
     let progress = Progress::default();
     progress.expect(plan.units.iter().map(|unit| unit.kernel_count).sum());
@@ -118,7 +119,13 @@ fn compile_units(job: &Job, plan: &Plan, program: &[u8], progress: &Progress) ->
 
 fn watched(job: &Job, unit: &Unit, work: impl FnOnce() -> Result<UnitResult>) -> Result<UnitResult> {
     let subject = format!("{} for {} (from {})", unit.name, job.target.spec().cpu, job.inputs);
-    let outcome = job.session.timeline.unit(&unit.name, || crash::during("compiling ", &subject, work));
+    let mut outcome = job.session.timeline.unit(&unit.name, || crash::during("compiling ", &subject, work));
+    if let Ok(UnitResult::Compiled(compiled)) = &mut outcome {
+        for warning in &mut compiled.warnings {
+            // LLVM starts with a place even when it has none, and seldom names the kernel.
+            *warning = format!("{}\nwhile compiling {}", warning.replace("<unknown>:0:0: ", ""), unit.name);
+        }
+    }
     outcome.map_err(|error| error.note(format!("while compiling {subject}")))
 }
 

@@ -7,6 +7,7 @@
 use crate::ir::graph::{Graph, Node, NodeKind};
 use crate::ir::{space, walk};
 use crate::llvm::{Global, Linkage, Module};
+use crate::target::openmp;
 
 /// A unit sees the value of a common constant up to this size, so that it can fold loads from it.
 const LARGEST_VISIBLE_CONSTANT: u64 = 64 << 10;
@@ -21,6 +22,8 @@ pub fn is_indivisible(module: &Module) -> bool {
         || module.globals().any(|global| global.linkage() == Linkage::Weak)
         // Metadata ties each of these to a kernel that OpenCL's `enqueue_kernel` launches.
         || module.variables().any(|variable| variable.section().ends_with("amdgpu.kernel.runtime.handle"))
+        // Optimising an OpenMP kernel changes the record that tells the host how to launch it.
+        || module.integer_flag(openmp::DEVICE_FLAG).is_some()
         || !module.named_metadata("llvm.printf.fmts").is_empty()
         || module.aliases().next().is_some()
 }

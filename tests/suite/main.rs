@@ -6,6 +6,7 @@ mod support;
 mod amdgpu;
 mod cargo;
 mod chains;
+mod clang;
 mod command_line;
 mod compute;
 mod differential;

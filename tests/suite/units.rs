@@ -2,6 +2,7 @@
 
 use crate::support::rust::Rust;
 use crate::support::{AMDGPU, NVPTX, Run, Sandbox, assert_has, assert_lacks, output};
+use emulator::{Argument, Launch};
 use std::fmt::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Stdio};
@@ -265,6 +266,8 @@ fn warnings_are_the_same_on_a_hit() {
     );
     let logs = [(); 2].map(|()| cached(&sandbox, "a.bc -a gfx90a -o out --allow-undefined old").logs());
     assert_eq!(logs.each_ref().map(|log| compiled_units(log)), [2, 0]);
+    assert_has(&logs[1], &["while compiling `one`"]);
+    assert_lacks(&logs[1], &["<unknown>"]);
     assert_eq!(logs.map(|log| log.matches("warning: call to old").count()), [1, 1]);
 }
 
@@ -309,5 +312,44 @@ fn it_works_within_a_jobserver() {
         linker.succeeds();
         assert_lacks(&sandbox.text("trace"), &[&format!("\"tid\":{}", tokens + 1)]);
         assert_eq!(client.available().unwrap(), tokens);
+    }
+}
+
+/// Each kernel calls an entry of a table of functions, and a second table lists the kernels.
+#[test]
+fn tables_of_functions_and_of_kernels_leave_the_program_in_parts() {
+    const COUNT: u32 = 24;
+    for (triple, cpu) in [(NVPTX, "sm_70"), (AMDGPU, "gfx90a"), (AMDGPU, "gfx1100 -O0")] {
+        let sandbox = Sandbox::new();
+        let write = |edited: u32| {
+            let list =
+                |name: &str| (0..COUNT).map(|n| format!("ptr @{name}{n}")).collect::<Vec<_>>().join(", ");
+            let mut ir =
+                format!("@steps = internal addrspace(1) constant [{COUNT} x ptr] [{}]\n", list("step"));
+            ir += &format!("@kernels = addrspace(1) constant [{COUNT} x ptr] [{}]\n", list("k"));
+            for n in 0..COUNT {
+                let padding = "store volatile i32 %x, ptr %p\n".repeat(400);
+                let amount = if n == 5 { edited } else { n };
+                ir += &format!(
+                    "define internal i32 @step{n}(ptr %p, i32 %x) {{\n{padding}%y = add i32 %x, {amount}\nret i32 %y\n}}\n"
+                );
+                let call = "%at = getelementptr ptr, ptr addrspace(1) @steps, i32 %v0\n%f = load ptr, ptr addrspace(1) %at
+                    %out = getelementptr i32, ptr %p, i32 1\n%y = call i32 %f(ptr %p, i32 100)\nstore i32 %y, ptr %out";
+                ir += &large_kernel(&format!("k{n}"), n, call);
+            }
+            sandbox.assemble("a", triple, &ir);
+        };
+        let link = || compiled_units(&cached(&sandbox, &format!("a.bc -a {cpu} -o out")).logs());
+        write(5);
+        assert!(link() > 12, "{cpu}");
+        write(77);
+        assert_eq!(link(), 1, "{cpu}");
+        assert_eq!(output::check(&sandbox.path("out")).kernels.len(), COUNT as usize);
+        for (entry, expected) in [(5u32, 177u32), (23, 123)] {
+            let (mut words, entry) = ([0; 8], entry.to_le_bytes());
+            let arguments = &mut [Argument::Buffer(&mut words), Argument::Value(&entry)];
+            output::emulate(&sandbox.path("out")).launch("k9", &Launch::linear(1, 1), arguments).unwrap();
+            assert_eq!(words[4..], expected.to_le_bytes(), "{cpu}");
+        }
     }
 }

@@ -3,6 +3,7 @@
 pub mod called_kernels;
 pub mod calling_conventions;
 pub mod cuda_atomics;
+pub mod foreign_openmp;
 pub mod inferred_attributes;
 pub mod kernel_annotations;
 pub mod kernel_parameters;

@@ -3,11 +3,12 @@
 
 use super::Needs;
 use crate::diagnostics::Result;
-use crate::ir::{math_names, walk};
+use crate::ir::{math_names, producer, walk};
 use crate::llvm::Global;
 use crate::passes::runtime;
 use crate::resolve::symbols::{Definition, Strength};
 use crate::target::Tool;
+use crate::target::openmp::{self, User};
 
 impl<'m> Needs<'m, '_> {
     /// The definition in the user's own inputs, for which a member is loaded if need be.
@@ -49,8 +50,12 @@ impl<'m> Needs<'m, '_> {
         if let Some(routine) = self.target.printf_routine(name, user) {
             self.resolution.binds_printf = true;
             self.need(routine, by);
+        } else if openmp::is_runtime_routine(name)
+            && user.is_some_and(|user| user.integer_flag(openmp::DEVICE_FLAG).is_some())
+        {
+            self.load_library(Tool::OpenMpRuntime, by)?;
         } else if let libraries @ [_, ..] = self.target.libraries_for(name, user) {
-            libraries.iter().try_for_each(|&library| self.load_library(library))?;
+            libraries.iter().try_for_each(|&library| self.load_library(library, by))?;
         } else if !self.target.supplies(name) {
             self.load(
                 self.sources.open_runtime(|| runtime::text(self.layout) + self.target.facts().runtime)?,
@@ -59,8 +64,11 @@ impl<'m> Needs<'m, '_> {
         Ok(self.table.winners.get(name).copied())
     }
 
-    fn load_library(&mut self, library: Tool) -> Result<()> {
-        self.sources.open_library(library)?.map_or(Ok(()), |source| self.load(source))
+    fn load_library(&mut self, library: Tool, by: usize) -> Result<()> {
+        let clang_version = self.sources.module(by).and_then(producer::clang_version);
+        self.sources
+            .open_library(library, User { cpu: &self.target.spec().cpu, clang_version })?
+            .map_or(Ok(()), |source| self.load(source))
     }
 
     /// Sends `name` to the vendor's routine for the C math function `c_name`, if there is one.
@@ -69,7 +77,7 @@ impl<'m> Needs<'m, '_> {
             .and_then(|(function, is_double)| self.target.math_routine(function, is_double));
         let Some(routine) = routine else { return Ok(false) };
         if self.in_inputs(&routine, false)?.is_none() {
-            self.load_library(self.target.facts().math_library)?;
+            self.load_library(self.target.facts().math_library, by)?;
         }
         let is_there = self.table.winners.contains_key(&routine);
         if is_there {

@@ -267,7 +267,14 @@ impl Target for Amdgpu {
         Some(warning.help("pass -Clinker-plugin-lto to rustc, so that ptx-link gets bitcode"))
     }
 
-    fn assemble(&self, output: &[u8], _: &Options, _: &Toolchains, _: bool) -> Result<Option<Assembled>> {
+    fn assemble(
+        &self,
+        output: &[u8],
+        _: &[&Object],
+        _: &Options,
+        _: &Toolchains,
+        _: bool,
+    ) -> Result<Option<Assembled>> {
         let object = elf::ElfObject::read(output)?;
         let sizes: rustc_hash::FxHashMap<_, _> =
             object.symbols.iter().map(|symbol| (symbol.name, symbol.size)).collect();

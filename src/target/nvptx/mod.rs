@@ -4,6 +4,7 @@ pub mod atomics;
 mod instructions;
 mod join;
 pub mod limits;
+mod nvlink;
 pub mod ptxas;
 pub mod requirements;
 mod selection;
@@ -14,13 +15,14 @@ mod verify;
 
 use super::{Assembled, Parts, Target, Tool, VendorFacts};
 use crate::cli::options::{Emit, Options, PtxVersion};
-use crate::diagnostics::Result;
-use crate::input::elf;
+use crate::diagnostics::{Diagnostic, Result};
+use crate::input::{Object, elf};
 use crate::ir::{assembly::Syntax, fault::Fault, names};
 use crate::llvm::{
     CallingConvention, CodegenLevel, FileKind, Function, Llvm, MachineSpec, Module, TargetMachine, Visibility,
 };
 use crate::toolchain::Toolchains;
+use rustc_hash::FxHashSet;
 
 pub const FACTS: VendorFacts = VendorFacts {
     name: "NVIDIA",
@@ -84,6 +86,11 @@ impl Target for Nvptx {
     fn supplies(&self, symbol: &str) -> bool {
         ["vprintf", "malloc", "free", "__assertfail", "__nvvm_reflect", "__nvvm_reflect_ocl"]
             .contains(&symbol)
+            || nvlink::is_in_device_runtime(symbol)
+    }
+
+    fn supplies_machine_code(&self, symbol: &str) -> bool {
+        self.supplies(symbol) || nvlink::is_reserved(symbol)
     }
 
     fn objection_to_name(&self, name: &str) -> Option<&'static str> {
@@ -101,8 +108,12 @@ impl Target for Nvptx {
         }
     }
 
-    fn admit_object(&self, _: &elf::ElfObject) -> std::result::Result<(), String> {
-        Err("machine code cannot be linked into PTX".into())
+    fn admit_object(&self, object: &elf::ElfObject) -> std::result::Result<(), String> {
+        if object.is_relocatable() {
+            Ok(())
+        } else {
+            Err("it is a finished cubin; compile it with -fgpu-rdc".into())
+        }
     }
 
     fn faults(&self, module: &Module) -> Vec<Fault> {
@@ -141,10 +152,37 @@ impl Target for Nvptx {
 
     fn join(&self, parts: &Parts, _: Emit) -> Result<Vec<u8>> {
         let texts: Vec<_> = parts.units.iter().map(|code| String::from_utf8_lossy(code)).collect();
-        let is_external = |name: &str| {
-            self.supplies(name) || parts.options.symbols.allow_undefined.iter().any(|allowed| allowed == name)
-        };
-        let ptx = join::join(&texts, parts.exports, !self.optimizes(), is_external)?;
+        let cubins: Vec<_> = parts
+            .objects
+            .iter()
+            .map(|object| elf::ElfObject::read(object.bytes))
+            .collect::<std::result::Result<_, _>>()?;
+        let (defined, needed): (Vec<_>, Vec<_>) =
+            cubins.iter().flat_map(|cubin| cubin.globals()).partition(|symbol| symbol.is_defined);
+        let defined: FxHashSet<_> = defined.iter().map(|symbol| symbol.name).collect();
+        let is_allowed =
+            |name: &str| parts.options.symbols.allow_undefined.iter().any(|allowed| allowed == name);
+        let is_external = |name: &str| self.supplies(name) || is_allowed(name) || defined.contains(name);
+        let visible =
+            [parts.exports, &needed.iter().map(|symbol| symbol.name.to_owned()).collect::<Vec<_>>()].concat();
+        let ptx = join::join(&texts, &visible, !self.optimizes(), is_external)?;
+        if parts.options.files.emit != [Emit::Cubin] {
+            let cause = match (
+                parts.objects.first(),
+                text::imports(&ptx).find(|&name| nvlink::is_in_device_runtime(name) && !is_allowed(name)),
+            ) {
+                (Some(object), _) => Some(format!("{} is already machine code", object.name)),
+                (_, Some(routine)) => {
+                    Some(format!("a kernel launches another, with `{routine}` from NVIDIA's machine code"))
+                }
+                _ => None,
+            };
+            if let Some(cause) = cause {
+                return Err(Diagnostic::new(format!("cannot write PTX: {cause}"))
+                    .help("pass --emit cubin")
+                    .into());
+            }
+        }
         verify::check(&ptx, &self.spec.cpu)?;
         Ok(ptx.into_bytes())
     }
@@ -152,6 +190,7 @@ impl Target for Nvptx {
     fn assemble(
         &self,
         ptx: &[u8],
+        objects: &[&Object],
         options: &Options,
         toolchains: &Toolchains,
         required: bool,
@@ -160,6 +199,6 @@ impl Target for Nvptx {
             true => Some(Tool::Ptxas.require(&options.tools, toolchains)?),
             false => Tool::Ptxas.find(&options.tools, toolchains)?.map(|found| found.path),
         };
-        tool.map(|tool| ptxas::assemble(&tool, ptx, self, options)).transpose()
+        tool.map(|tool| ptxas::assemble(&tool, ptx, objects, self, options)).transpose()
     }
 }

@@ -1,10 +1,10 @@
 //! Runs NVIDIA's assembler, and reads each kernel's costs from what it says.
 
-use super::Nvptx;
+use super::{Nvptx, nvlink, text};
 use crate::cli::options::Options;
 use crate::diagnostics::{Error, Result};
 use crate::driver::cache::Cache;
-use crate::input::Contents;
+use crate::input::{Contents, Object};
 use crate::os::process::{Scratch, Started};
 use crate::target::{Assembled, Usage};
 use serde_bytes::{ByteBuf, Bytes};
@@ -18,9 +18,15 @@ const OLDEST_ASSEMBLED: u32 = 50;
 const OLDEST_EVERYWHERE: &str = "sm_75";
 
 /// Returns the cubin and the log. They are cached, since ptxas often takes longer than the link.
-fn run(ptxas: &Path, ptx: &[u8], cpu: &str, options: &Options) -> Result<(Vec<u8>, String)> {
+fn run(
+    ptxas: &Path,
+    ptx: &[u8],
+    cpu: &str,
+    is_partial: bool,
+    options: &Options,
+) -> Result<(Vec<u8>, String)> {
     let mut arguments = vec!["--verbose", "--gpu-name", cpu, "linked.ptx", "-o", "linked.cubin"];
-    arguments.extend((!options.symbols.allow_undefined.is_empty()).then_some("--compile-only"));
+    arguments.extend((is_partial || !options.symbols.allow_undefined.is_empty()).then_some("--compile-only"));
     // A script may start another ptxas tomorrow.
     let is_script = Contents::open(ptxas).is_ok_and(|program| program.starts_with(b"#!"));
     let cache = Cache::open_for(ptxas, &options.speed).filter(|_| !is_script);
@@ -40,7 +46,7 @@ fn run(ptxas: &Path, ptx: &[u8], cpu: &str, options: &Options) -> Result<(Vec<u8
 }
 
 pub fn cubin(ptxas: &Path, ptx: &[u8], cpu: &str, options: &Options) -> Result<Vec<u8>> {
-    Ok(run(ptxas, ptx, cpu, options)?.0)
+    Ok(run(ptxas, ptx, cpu, false, options)?.0)
 }
 
 /// Whether ptxas failed only because it is too old or too new for the GPU or the PTX version.
@@ -48,8 +54,17 @@ pub fn is_wrong_release(error: &Error) -> bool {
     ["'gpu-name'", "Unsupported .version"].iter().any(|complaint| error.to_string().contains(complaint))
 }
 
-pub fn assemble(ptxas: &Path, ptx: &[u8], target: &Nvptx, options: &Options) -> Result<Assembled> {
-    let run = |cpu: &str| run(ptxas, ptx, cpu, options);
+pub fn assemble(
+    ptxas: &Path,
+    ptx: &[u8],
+    objects: &[&Object],
+    target: &Nvptx,
+    options: &Options,
+) -> Result<Assembled> {
+    let launches_kernels = || text::imports(&String::from_utf8_lossy(ptx)).any(nvlink::is_in_device_runtime);
+    let needs_nvlink =
+        !objects.is_empty() || (options.symbols.allow_undefined.is_empty() && launches_kernels());
+    let run = |cpu: &str| run(ptxas, ptx, cpu, needs_nvlink, options);
     let may_stand_in = !options.files.emit.contains(&crate::cli::options::Emit::Cubin);
     let cpu = if may_stand_in && target.sm < OLDEST_ASSEMBLED { OLDEST_EVERYWHERE } else { &target.spec.cpu };
     let (cubin, log) = match run(cpu) {
@@ -58,6 +73,7 @@ pub fn assemble(ptxas: &Path, ptx: &[u8], target: &Nvptx, options: &Options) -> 
         }
         result => result?,
     };
+    let cubin = if needs_nvlink { nvlink::link(ptxas, cpu, &cubin, objects)? } else { cubin };
     let mut usage = read_log(&log);
     let elf = goblin::elf::Elf::parse(&cubin)
         .map_err(|error| format!("{} wrote a damaged cubin: {error}", ptxas.display()))?;

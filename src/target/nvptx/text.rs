@@ -205,6 +205,12 @@ fn block_end(text: &str, start: usize) -> Option<usize> {
     }
 }
 
+/// The functions that joined PTX declares and does not define. Their declarations come before any kernel.
+pub fn imports(ptx: &str) -> impl Iterator<Item = &str> {
+    let head = &ptx[..ptx.find(".entry ").unwrap_or(ptx.len())];
+    head.match_indices(".extern .func").filter_map(|(at, _)| Some(item(&ptx[at..])?.1))
+}
+
 pub fn identifiers(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c| !is_identifier_character(c)).filter(|word| word.starts_with(|c: char| !c.is_ascii_digit()))
 }
