@@ -16,7 +16,6 @@ mod speed;
 mod workarounds;
 
 pub use abi::calling_conventions::normalize_call;
-pub use abi::kernel_annotations::needs_full_read;
 pub use listing::{check_names, list};
 pub use pass::{LoadedFunction, PassContext, ProgramState};
 pub use runner::Runner;
@@ -26,6 +25,11 @@ use pass::Pass;
 use pass::Purpose::{Abi, Lower, Runtime, Speed, Workaround};
 use pass::Stage::{Function, Input, LlvmOption, Open, Program, Split, Unit};
 use workarounds::nvptx;
+
+/// Whether LLVM upgrades something in this module wrongly, or not at all, when it reads a body at a time.
+pub fn needs_full_read(module: &crate::llvm::Module) -> bool {
+    abi::kernel_annotations::needs_full_read(module) || speed::debug_info::has_intrinsics(module)
+}
 
 fn table() -> impl Iterator<Item = &'static Pass> {
     let mut passes: Vec<_> = TABLE.iter().chain(workarounds::amdgpu::PASSES).collect();
