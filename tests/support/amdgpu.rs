@@ -90,7 +90,7 @@ impl Toolchain {
         self.with_llvm(self.rust.rustc(source, "gfx90a", output, link_arguments))
     }
 
-    fn with_llvm(self, mut command: Command) -> Command {
+    pub fn with_llvm(self, mut command: Command) -> Command {
         command.envs(self.library.map(|library| ("PTX_LINK_LLVM", tool(library))));
         command
     }

@@ -39,9 +39,9 @@ pub fn stack_bytes(gpu: Gpu, demand: Demand, declared: u64, asked: Option<u64>) 
     let wanted = match asked {
         _ if !demand.is_unbounded => known,
         Some(asked) => known.max(asked),
-        None => known + allowance,
+        None => known.saturating_add(allowance),
     };
-    Ok(wanted.next_multiple_of(4).min(most))
+    Ok(wanted.min(most).next_multiple_of(4))
 }
 
 impl Descriptor<'_> {

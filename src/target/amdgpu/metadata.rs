@@ -38,7 +38,7 @@ pub fn merge(objects: &[ElfObject], kernels: Vec<KernelMetadata>) -> Option<Vec<
 /// formats go by a hash instead, and all have the number 0.
 pub fn split_printf_format(entry: &str) -> Option<(u64, &str)> {
     let (number, rest) = entry.split_once(':')?;
-    Some((number.parse().ok().filter(|&number| number > 0)?, rest))
+    Some((number.parse::<u32>().ok().filter(|&number| number > 0)?.into(), rest))
 }
 
 /// Formats in bitcode are given new numbers. Those in machine code cannot be.

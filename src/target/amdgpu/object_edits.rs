@@ -72,12 +72,15 @@ impl<'a> EditedObject<'a> {
     pub fn set_metadata(&mut self, mut metadata: Option<&[u8]>) {
         let ElfObject { elf, bytes, .. } = self.original;
         for (index, section) in elf.section_headers.iter().enumerate() {
-            if section.sh_type != SHT_NOTE || elf.shdr_strtab.get_at(section.sh_name) != Some(".note") {
+            let name = elf.shdr_strtab.get_at(section.sh_name).filter(|_| section.sh_type == SHT_NOTE);
+            let notes = name.and_then(|name| elf.iter_note_sections(bytes, Some(name)));
+            let notes: Vec<_> = notes.into_iter().flatten().map_while(Result::ok).collect();
+            if notes.iter().all(|note| note.n_type != METADATA_NOTE) {
                 continue;
             }
             self.bytes.resize(self.bytes.len().next_multiple_of(8), 0);
             let start = self.bytes.len();
-            for note in elf.iter_note_sections(bytes, Some(".note")).into_iter().flatten().flatten() {
+            for note in notes {
                 let content = if note.n_type == METADATA_NOTE { metadata.take() } else { Some(note.desc) };
                 if let Some(content) = content {
                     self.append_note(note.name, note.n_type, content);

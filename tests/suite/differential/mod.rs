@@ -2,8 +2,9 @@
 
 mod program;
 
+use crate::support::amdgpu::Toolchain;
 use crate::support::cpu::RECORD_BYTES;
-use crate::support::{AMDGPU, NVPTX, Run, Sandbox, amdgpu, build_directory, cpu, gpu, text};
+use crate::support::{AMDGPU, LINKER, NVPTX, Run, Sandbox, amdgpu, build_directory, cpu, gpu, text};
 use fastrand::Rng;
 use program::{ARCHIVES, Program};
 use std::collections::BTreeMap;
@@ -153,18 +154,35 @@ fn check(sandbox: &Sandbox, seed: u64, setup: Setup) -> Result<Verdict, String> 
     lld.current_dir(sandbox.path("cpu")).succeeds();
 
     // In lld's dialect, `-O` is not the optimiser's level.
-    arguments = format!("-flavor gnu {arguments} -plugin-opt={} -o out", ["O0", "O2"][random.usize(..2)]);
+    let level = ["O0", "O1", "O2", "O3"][random.usize(..4)];
+    arguments = format!("-flavor gnu {arguments} -plugin-opt={level} -o out");
     if setup.triple == AMDGPU {
         arguments += &format!(" -plugin-opt=mcpu={cpu} -plugin-opt=-mattr={features}");
     }
-    sandbox.write("gpu/arguments", &arguments);
-    let linked = sandbox.linker(&arguments).current_dir(sandbox.path("gpu")).finish();
+    // Archives hold LLVM 22's bitcode, which older ones cannot read.
+    let has_bitcode =
+        program.modules.iter().any(|module| module.archive.is_some() && !module.is_machine_code);
+    let mut toolchains = Toolchain::all();
+    toolchains.retain(|toolchain| toolchain.llvm >= 22 || !has_bitcode);
+    let toolchain = toolchains[random.usize(..toolchains.len())];
+    sandbox.write("gpu/arguments", format!("{arguments}\nwith LLVM {}\n", toolchain.llvm));
+    let linker = std::env::var_os("PTX_LINK_BASELINE").unwrap_or(LINKER.into());
+    let linked =
+        toolchain.with_llvm(sandbox.command(linker, &arguments)).current_dir(sandbox.path("gpu")).finish();
     let message = text(&linked.stderr);
     if !linked.status.success() {
-        // Machine code cannot be changed to suit the rest, so some programs with it cannot be linked.
-        let names_a_symbol = ["`k", "`f", "`body", "`tile"].iter().any(|start| message.contains(start));
-        let is_clear = linked.status.code() == Some(1) && names_a_symbol && !message.contains("LLVM");
-        return if setup.has_machine_code && is_clear { Ok(Verdict::Refused) } else { Err(message) };
+        // A kernel in machine code can be given neither more LDS nor another division of its registers.
+        let is_expected = |error: &str| {
+            ["has no place for `tile", "before its accumulation registers"]
+                .iter()
+                .any(|why| error.contains(why))
+                && error.contains("the kernel is machine code")
+        };
+        let is_clear = linked.status.code() == Some(1) && message.split("error: ").skip(1).all(is_expected);
+        return if is_clear { Ok(Verdict::Refused) } else { Err(message) };
+    }
+    if !message.is_empty() {
+        return Err(message);
     }
     if setup.has_version_script {
         let [ours, theirs] = ["gpu/out", "cpu/out"].map(|file| exports(sandbox, file));
@@ -196,7 +214,8 @@ fn run_on_amdgpu(sandbox: &Sandbox, kernel: &str, records: &[u8]) -> Result<Vec<
     Ok(results)
 }
 
-/// `PTX_LINK_PROGRAMS=FIRST..END` chooses the seeds. A program that fails is kept in `target/tmp`.
+/// `PTX_LINK_PROGRAMS=FIRST..END` chooses the seeds, and `PTX_LINK_BASELINE` another linker to try.
+/// A program that fails is kept in `target/tmp`.
 fn check_all(name: &str, usual_count: u64, setup: Setup) {
     let seeds = std::env::var("PTX_LINK_PROGRAMS").unwrap_or(format!("0..{usual_count}"));
     let (first, end) = seeds.split_once("..").unwrap();
@@ -230,7 +249,11 @@ fn random_programs_agree_with_lld_on_amdgpu() {
 
 #[test]
 fn random_programs_with_machine_code_are_right_or_refused() {
-    check_all("machine-code", 40, Setup { has_machine_code: true, ..Setup::AMDGPU });
+    check_all(
+        "machine-code",
+        40,
+        Setup { has_machine_code: true, varies_command_line: true, ..Setup::AMDGPU },
+    );
 }
 
 #[test]

@@ -78,10 +78,10 @@ fn check(toolchain: Toolchain, rustc_flags: &[&str], level: &str, evidence: Evid
         buffers.into_iter().chain([Argument::Value(&length), Argument::Buffer(&mut to)]).collect();
     device.launch("borrow", &Launch::linear(1, 1), &mut arguments).unwrap();
     assert_eq!(to[16..], 332u32.to_le_bytes());
-    if evidence >= Evidence::Attributes {
+    for kernel in ["modify", "modify_too"].into_iter().filter(|_| evidence >= Evidence::Attributes) {
         let mut out = [0; 4];
         let arguments = &mut [Argument::Value(&camera), Argument::Value(&[4]), Argument::Buffer(&mut out)];
-        device.launch("modify", &Launch::linear(1, 1), arguments).unwrap();
+        device.launch(kernel, &Launch::linear(1, 1), arguments).unwrap();
         assert_eq!(f32::from_le_bytes(out), 29.0);
     }
 }
@@ -105,7 +105,7 @@ fn debug_info_shows_every_type() {
         check(toolchain, &["-g", "-O"], "-O2", Evidence::DebugInfo);
     }
     check(Toolchain::DEFAULT, &["-g", "-Cstrip=debuginfo"], "-O1", Evidence::DebugInfo);
-    check(Toolchain::DEFAULT, &["-O", "-Cdebuginfo=1"], "-O2", Evidence::Attributes);
+    check(Toolchain::DEFAULT, &["-O", "-Cdebuginfo=1", "-Clto"], "-O2", Evidence::Attributes);
 }
 
 #[test]

@@ -16,13 +16,14 @@ mod recognize;
 
 use crate::cli::options::CodeOptions;
 use crate::diagnostics::Result;
-use crate::ir::{pointer_uses, space, wrapper};
+use crate::ir::{space, walk, wrapper};
 use crate::llvm::{
     Attributed, Builder, DataLayout, Function, Instruction, Module, Opcode, Position, Type, Value,
 };
 use crate::passes::lower::generic_pointers;
 use crate::passes::{PassContext, ProgramState};
 use serde::{Deserialize, Serialize};
+use std::ops::Range;
 
 /// An attribute with a kernel's `Vec<Argument>`, as JSON.
 const TAG: &str = "ptx-link-arguments";
@@ -44,14 +45,65 @@ impl Argument {
     }
 }
 
+/// The parameters that each argument has become.
+fn spans(arguments: &[Argument]) -> Vec<Range<usize>> {
+    let mut end = 0;
+    let spans = arguments.iter().map(|argument| {
+        end += argument.parameter_count();
+        end - argument.parameter_count()..end
+    });
+    spans.collect()
+}
+
+fn is_only_read(kernel: Function, parameter: usize) -> bool {
+    ["readonly", "readnone"]
+        .iter()
+        .any(|name| kernel.attribute(Position::Parameter(parameter as u32), name).is_some())
+}
+
 pub fn note(module: &mut Module, _: &CodeOptions) {
     for kernel in module.definitions().filter(|function| function.is_kernel()) {
         let arguments = recognize::arguments(module, kernel);
+        for (argument, span) in arguments.iter().zip(spans(&arguments)) {
+            if matches!(argument, Argument::Indirect { .. }) && !is_only_read(kernel, span.start) {
+                remove_casts_to_global(module, kernel, span.start);
+            }
+        }
         if arguments.iter().any(|&argument| argument != Argument::Unchanged) {
             let text = serde_json::to_string(&arguments).expect("it has only numbers and lists");
             kernel.add_attribute(Position::Function, module.context().string_attribute(TAG, &text));
         }
     }
+}
+
+/// rustc's optimiser has taken the parameter for a pointer to global memory, also in the functions that it is
+/// passed to. It is to point to the stack.
+fn remove_casts_to_global<'m>(module: &'m Module, kernel: Function<'m>, index: usize) {
+    let visit = |(function, index): (Function<'m>, usize)| {
+        module.materialize(function);
+        let (Some(parameter), mut onward) = (function.parameters().nth(index), Vec::new()) else {
+            return Vec::new();
+        };
+        let derivations = [Opcode::GetElementPtr, Opcode::Phi, Opcode::Select];
+        let derived = |pointer: Value<'m>| {
+            pointer.users().into_iter().filter(move |user| derivations.contains(&user.operation()))
+        };
+        for pointer in walk::reachable([parameter], derived).collect::<Vec<_>>() {
+            for user in pointer.users().into_iter().filter_map(Value::as_instruction) {
+                if user.opcode() == Opcode::AddrSpaceCast && user.ty().address_space() == Some(space::GLOBAL)
+                {
+                    let name = format!("an argument of {}", kernel.name());
+                    generic_pointers::redirect_pointer(module, *user, pointer, name);
+                    user.erase();
+                } else if let Some(callee) = user.as_call().and_then(|call| call.callee().as_function()) {
+                    let positions = user.operands().enumerate().filter(|&(_, operand)| operand == pointer);
+                    onward.extend(positions.filter(|_| callee.is_local()).map(|(index, _)| (callee, index)));
+                }
+            }
+        }
+        onward
+    };
+    walk::reachable([(kernel, index)], visit).for_each(drop);
 }
 
 pub fn rebuild(module: &mut Module, _: &PassContext, _: &mut ProgramState) -> Result<()> {
@@ -61,8 +113,7 @@ pub fn rebuild(module: &mut Module, _: &PassContext, _: &mut ProgramState) -> Re
             function.text_attribute(TAG).and_then(|text| serde_json::from_str::<Vec<Argument>>(&text).ok());
         function.remove_attribute(Position::Function, TAG);
         let fits = |arguments: &Vec<Argument>| {
-            arguments.iter().map(|argument| argument.parameter_count()).sum::<usize>()
-                == function.parameter_count() as usize
+            spans(arguments).last().is_some_and(|last| last.end == function.parameter_count() as usize)
         };
         // The outlined body of a kernel has its attributes too.
         if let Some(arguments) = arguments.filter(|arguments| function.is_kernel() && fits(arguments)) {
@@ -85,12 +136,7 @@ struct Rebuilder<'a, 'm> {
 impl<'m> Rebuilder<'_, 'm> {
     fn rebuild(&self, kernel: Function<'m>, arguments: &[Argument]) {
         let (context, old) = (self.module.context(), kernel.parameters().collect::<Vec<_>>());
-        let mut end = 0;
-        let spans = arguments.iter().map(|argument| {
-            end += argument.parameter_count();
-            end - argument.parameter_count()..end
-        });
-        let spans: Vec<_> = spans.collect();
+        let spans = spans(arguments);
         let types = arguments.iter().zip(&spans).map(|(argument, span)| match argument {
             Argument::Unchanged => old[span.start].ty(),
             _ => context.pointer_type(space::CONSTANT),
@@ -99,7 +145,6 @@ impl<'m> Rebuilder<'_, 'm> {
         let successor = wrapper::look_alike_but_for_parameters(self.module, kernel, signature);
         kernel.move_blocks_to(successor);
 
-        let mut copies = Vec::new();
         let first = successor.instructions().next().expect("a body is not empty");
         for ((index, new), (&argument, span)) in
             (0..).zip(successor.parameters()).zip(arguments.iter().zip(spans))
@@ -114,9 +159,13 @@ impl<'m> Rebuilder<'_, 'm> {
                     continue;
                 }
                 Argument::Indirect { size, alignment } => {
-                    let copy = self.copy(first, new, size, alignment);
-                    old[span.start].replace_all_uses_with(copy);
-                    copies.push(copy);
+                    let pointer = if is_only_read(kernel, span.start) {
+                        Builder::before(self.module, first)
+                            .pointer_cast(new, context.pointer_type(space::GENERIC))
+                    } else {
+                        self.copy(first, new, size, alignment)
+                    };
+                    old[span.start].replace_all_uses_with(pointer);
                     (size, alignment)
                 }
                 Argument::Fields { alignment, .. } => self.load_fields(first, new, &old[span], alignment),
@@ -124,32 +173,10 @@ impl<'m> Rebuilder<'_, 'm> {
             successor.add_attribute(at, context.type_attribute("byref", context.integer_type(8).array(size)));
             successor.add_attribute(at, context.attribute("align", alignment));
         }
-        for copy in copies {
-            self.remove_casts_to_global(copy, &kernel.name());
-        }
         kernel.replace_with(*successor);
     }
 
-    /// rustc's optimiser has taken each pointer that a kernel is given for one to global memory.
-    fn remove_casts_to_global(&self, copy: Value<'m>, kernel: &str) {
-        let uses = pointer_uses::of(copy, &[Opcode::GetElementPtr, Opcode::Phi, Opcode::Select]);
-        for cast in uses.into_iter().map(|used| used.instruction) {
-            if !cast.is_erased()
-                && cast.ty().address_space() == Some(space::GLOBAL)
-                && cast.opcode() == Opcode::AddrSpaceCast
-            {
-                generic_pointers::redirect_pointer(
-                    self.module,
-                    *cast,
-                    cast.operand(0),
-                    format!("an argument of {kernel}"),
-                );
-                cast.erase();
-            }
-        }
-    }
-
-    /// The kernel may write to its parameter. If it does not, the optimiser removes this copy.
+    /// The host's arguments cannot be written.
     fn copy(&self, before: Instruction<'m>, argument: Value<'m>, size: u64, alignment: u64) -> Value<'m> {
         let (context, builder) = (self.module.context(), Builder::before(self.module, before));
         let slot = builder.alloca(context.integer_type(8).array(size));

@@ -54,7 +54,7 @@ pub type Signature = Option<String>;
 pub struct FunctionSummary {
     pub name: String,
     pub is_kernel: bool,
-    /// Whether it is cold and never returns.
+    /// Whether it is part of Rust's `core`, and never returns.
     pub is_panic: bool,
     pub signature: Signature,
     pub frame: Frame,

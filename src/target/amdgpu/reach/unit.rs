@@ -1,6 +1,7 @@
 //! Compiles a unit, and summarises it: its calls from the IR, and its frames and registers from the back end.
 
 use super::{Frame, FunctionSummary, Reference, Summary, instructions};
+use crate::diagnostics::demangle;
 use crate::input::elf::ElfObject;
 use crate::ir;
 use crate::ir::graph::{Graph, NodeKind};
@@ -84,7 +85,7 @@ impl Summary {
             summary.functions.push(FunctionSummary {
                 name: node.name.clone(),
                 is_kernel: node.kind == NodeKind::Kernel,
-                is_panic: function.has("cold") && function.has("noreturn"),
+                is_panic: function.has("noreturn") && demangle(&node.name).starts_with("core::"),
                 signature: node.is_address_taken.then(|| function.value_type().to_string()),
                 frame: Frame { bytes: 0, may_be_larger: function.instructions().any(ir::is_dynamic_alloca) },
                 callees: node.calls.iter().filter_map(|&callee| reference(callee)).collect(),
