@@ -69,8 +69,9 @@ fn renumber<'m>(module: &'m Module, allocation: Call<'m>, numbers: &[(u64, u64)]
         return;
     }
     let word = module.context().integer_type(32);
-    let uses = pointer_uses::of(**allocation, &[]);
-    let writes: Vec<_> = uses.into_iter().filter(|used| used.access.writes()).collect();
+    let uses = pointer_uses::of(**allocation, &[Opcode::GetElementPtr]);
+    let writes: Vec<_> =
+        uses.into_iter().filter(|used| used.access.writes() && used.offset == Some(0)).collect();
     let is_merged =
         allocation.users().iter().any(|user| matches!(user.operation(), Opcode::Phi | Opcode::Select));
     if writes.is_empty() || is_merged {

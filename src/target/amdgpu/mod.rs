@@ -213,6 +213,14 @@ impl Target for Amdgpu {
                 "it is machine code with constructors that nothing would run; {CURE_FOR_MACHINE_CODE}"
             ));
         }
+        // LLVM adds a kernel that calls each constructor, though clang has made each a kernel of that kind too.
+        if object.kernels.iter().filter(|kernel| kernel.0[".kind"].as_str() == Some("init")).count() > 1
+            && object.section_names().any(|section| section.starts_with(".init_array"))
+        {
+            return Err(format!(
+                "it is machine code whose constructors HIP would run twice; {CURE_FOR_MACHINE_CODE}"
+            ));
+        }
         self.check_version(object.code_object_version())?;
         self.check_wavefronts(object.kernels.iter().map(|kernel| kernel.number(".wavefront_size")))?;
         self.check_cpu(&gpu::target_id(object).unwrap_or_default())
