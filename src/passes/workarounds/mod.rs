@@ -3,14 +3,15 @@
 pub mod alloc_error_shim;
 pub mod amdgpu;
 pub mod boolean_overflow;
-pub mod funnel_shifts;
+mod chosen_functions;
 pub mod int_to_half;
 pub mod minimumnum;
 mod narrow_fma;
 pub mod nested_frexp;
 pub mod nvptx;
+pub mod odd_funnel_shifts;
 pub mod odd_lanes;
 mod opaque;
-mod scalarizer;
 pub mod select_signed_zero;
+pub mod vector_funnel_shifts;
 pub mod wide_minus_one;

@@ -16,7 +16,7 @@ pub struct Setup {
     pub level: &'static str,
     /// Of the kernels.
     pub attributes: &'static str,
-    pub skipped_passes: &'static [&'static str],
+    pub skipped_pass: Option<&'static str>,
 }
 
 impl Setup {
@@ -25,7 +25,7 @@ impl Setup {
     }
 
     fn arguments(&self) -> String {
-        let skip: String = self.skipped_passes.iter().map(|pass| format!(" --skip-pass {pass}")).collect();
+        let skip = self.skipped_pass.map_or(String::new(), |pass| format!(" --skip-pass {pass}"));
         format!("--target-cpu {} {}{skip}", self.gpu, self.level)
     }
 
@@ -110,7 +110,9 @@ fn launch(device: &mut dyn Device, kernel: &str, cases: &[Case]) -> Option<(usiz
         }
     }
     let arguments = &mut [Argument::Buffer(&mut inputs), Argument::Buffer(&mut outputs)];
-    if let Err(message) = device.launch(kernel, &Launch::linear(BLOCKS as u32, THREADS as u32), arguments) {
+    // The back end may have filled LDS with variables.
+    let shape = Launch { dynamic_shared_bytes: 0, ..Launch::linear(BLOCKS as u32, THREADS as u32) };
+    if let Err(message) = device.launch(kernel, &shape, arguments) {
         return Some((0, Failure::Stopped(message)));
     }
     for (thread, row) in outputs.chunks(output_row.bytes()).enumerate() {
