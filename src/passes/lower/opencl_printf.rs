@@ -13,8 +13,8 @@
 use crate::diagnostics::Result;
 use crate::input::elf::ElfObject;
 use crate::ir::fault::Fault;
-use crate::ir::pointer_uses;
-use crate::llvm::{Attributed, Builder, Call, IntPredicate, Module, Opcode, Position};
+use crate::ir::{pointer_uses, walk};
+use crate::llvm::{Attributed, Builder, Call, IntPredicate, Module, Opcode, Position, Value};
 use crate::passes::{LoadedFunction, PassContext, ProgramState};
 use crate::target::amdgpu::metadata::split_printf_format;
 
@@ -69,11 +69,11 @@ fn renumber<'m>(module: &'m Module, allocation: Call<'m>, numbers: &[(u64, u64)]
         return;
     }
     let word = module.context().integer_type(32);
-    let uses = pointer_uses::of(**allocation, &[Opcode::GetElementPtr]);
-    let writes: Vec<_> =
-        uses.into_iter().filter(|used| used.access.writes() && used.offset == Some(0)).collect();
-    let is_merged =
-        allocation.users().iter().any(|user| matches!(user.operation(), Opcode::Phi | Opcode::Select));
+    let is_same_address = |user: &Value| user.operation() == Opcode::BitCast || user.byte_offset() == Some(0);
+    let starts = walk::reachable([**allocation], |start| start.users().into_iter().filter(is_same_address));
+    let uses: Vec<_> = starts.flat_map(|start| pointer_uses::of(start, &[])).collect();
+    let writes: Vec<_> = uses.iter().filter(|used| used.access.writes()).collect();
+    let is_merged = uses.iter().any(|used| matches!(used.instruction.opcode(), Opcode::Phi | Opcode::Select));
     if writes.is_empty() || is_merged {
         let fault = Fault::new("a printf format cannot be given a number that no other input uses");
         return fault.help("compile the sources that print as one file").plant(module, *allocation);
