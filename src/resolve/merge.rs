@@ -27,14 +27,16 @@ pub fn merge<'c>(
     target: &dyn Target,
     machine: &TargetMachine,
 ) -> Result<Linked<'c>> {
-    let mut objects = Vec::new();
+    // Of two weak definitions lld takes the first, so it must see them in the order in which they were loaded.
+    let is_machine_code = |source: &&usize| matches!(sources.get(**source), Some(Source::MachineCode(_)));
+    let objects =
+        resolution.loaded.iter().filter(is_machine_code).map(|&source| &sources.objects[source]).collect();
     let mut by_weight = BTreeMap::new();
     let mut in_order = resolution.loaded.clone();
     in_order.sort_unstable();
     let uses_device_library = in_order.iter().any(|&source| sources.library(source).is_some());
     for &source in &in_order {
         match (sources.take(source), resolution.weights.get(&source)) {
-            (Some(Source::MachineCode(_)), _) => objects.push(&sources.objects[source]),
             (Some(Source::Ir(module)), weight) if weight.is_some() || module.has_module_assembly() => {
                 by_weight.insert((weight.copied().unwrap_or(0), source), module);
             }

@@ -161,10 +161,10 @@ impl Program<'_> {
                     object,
                 ));
             }
-            if !is_machine_code {
+            if !is_machine_code || object == home {
                 continue;
             }
-            // Where another compiler has divided the register file, the division is kept.
+            // Its compiler has divided the register file, and that is not changed to suit another object.
             let is_divided = self.target.gpu.has_unified_vgprs() && kernel.number(".agpr_count") > 0;
             if is_divided && used > granted {
                 let why = format!(
@@ -174,7 +174,7 @@ impl Program<'_> {
                 return Err((why, object));
             }
             let may_print = || self.objects[object].printf_formats().next().is_some();
-            if object != home && may_print() && !kernel.has_argument("hidden_printf_buffer") {
+            if may_print() && !kernel.has_argument("hidden_printf_buffer") {
                 return Err((
                     format!("has no printf buffer, but may call `{}`, which may print", callee()),
                     object,

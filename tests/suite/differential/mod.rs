@@ -64,8 +64,13 @@ fn write_inputs(sandbox: &Sandbox, program: &Program, triple: &str, llc: &str) {
             Some(_) => "llvm-as-22 -",
             None => "cat",
         };
+        let for_cpu = if module.is_machine_code {
+            "llc-22 -O0 -filetype=obj -relocation-model=pic"
+        } else {
+            "llvm-as-22 -"
+        };
         for (side, triple, compiler, archiver) in
-            [("gpu", triple, for_gpu, "rc"), ("cpu", HOST, "llvm-as-22 -", "rcS")]
+            [("gpu", triple, for_gpu, "rc"), ("cpu", HOST, for_cpu, "rcS")]
         {
             let name = format!("{side}/m{number}");
             sandbox.write(format!("{name}.ll"), for_target(&module.ir, triple));

@@ -47,6 +47,13 @@ pub fn generate(random: &mut Rng, has_machine_code: bool) -> Program {
         let archive = if module > 0 && random.bool() { Some(random.usize(..ARCHIVES)) } else { None };
         let is_machine_code = has_machine_code && (module == surely_machine_code || random.u8(..4) == 0);
         let mut ir = "@tile = internal SHARED global [64 x i32] undef\n".to_owned();
+        // The order of an object's undefined symbols decides which members are fetched. This makes it the
+        // same on both targets.
+        for (name, linkages) in symbols().iter().zip(functions.iter().chain(&statics)) {
+            if is_machine_code && linkages[module].is_none() {
+                ir += &format!("module asm \".globl {name}\"\n");
+            }
+        }
         for (number, linkages) in statics.iter().enumerate() {
             ir += &match linkages[module] {
                 Some(linkage) => format!("@s{number} = {linkage} GLOBAL global i32 {}\n", random.u16(..)),
