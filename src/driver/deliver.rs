@@ -68,6 +68,12 @@ impl Plan {
         Ok(Self { backend, container, linked_kinds, unwritten })
     }
 
+    /// Whether nothing is asked of a link but its code.
+    pub fn needs_only_code(&self, options: &Options) -> bool {
+        self.linked_kinds.iter().all(|&kind| kind == container_of(self.backend).1)
+            && !(options.costs.needs_report() || options.costs.verify || options.inspect.save_temps)
+    }
+
     pub fn deliver(&self, run: &Run, linked: Vec<Outputs>) -> Result<Delivery> {
         let options = run.options();
         let mut images = Vec::new();

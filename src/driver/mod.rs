@@ -4,6 +4,7 @@ pub mod cache;
 mod deliver;
 pub mod doctor;
 mod each_gpu;
+mod families;
 mod fingerprint;
 pub mod gpu_list;
 pub mod output;
@@ -25,6 +26,7 @@ use crate::toolchain::{Requirement, Toolchains};
 use deliver::{Delivery, Plan};
 use each_gpu::{Linked, Part};
 use output::Writer;
+use own_inputs::Label;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use whole_link::link_or_recall;
@@ -115,15 +117,22 @@ impl Run<'_> {
         objects.retain(|_| numbers.next().is_some_and(|number| !options.host.leave_out.contains(&number)));
         let triple =
             Triple::choose(options.code.target.as_deref(), options.code.target_cpu.as_deref(), &objects)?;
-        let parts = self.parts(triple.backend, &objects)?;
+        let (parts, labels) = self.parts(triple.backend, &objects)?;
         let plan = Plan::new(options, triple.backend, parts.len())?;
         let mut linked = if parts.is_empty() {
             let inputs =
                 Inputs { objects: &objects, triple: &triple, export_list: self.export_list, libraries };
             self.link_here(&inputs, &plan.linked_kinds)?
         } else {
-            self.timeline
-                .phase("link for each GPU", || each_gpu::link(self, libraries, &parts, &plan.linked_kinds))?
+            let (mut parts, mut followers) = (parts, Vec::new());
+            if plan.needs_only_code(options) && !labels.iter().any(|label| label.asks_for_gpu) {
+                let llvm = self.load_llvm(triple.backend, &objects)?;
+                followers = families::take_followers(self, llvm, &triple, &mut parts)?;
+            }
+            let link = || each_gpu::link(self, libraries, &parts, &plan.linked_kinds);
+            let mut linked = self.timeline.phase("link for each GPU", link)?;
+            families::add_followers(&mut linked.outputs, followers);
+            linked
         };
         let delivery = match &options.host.answer_file {
             Some(path) => Delivery {
@@ -136,13 +145,13 @@ impl Run<'_> {
     }
 
     /// The links to make in other processes. There are none unless the run is for a list of GPUs.
-    fn parts(&self, backend: Backend, objects: &[Object]) -> Result<Vec<Part>> {
+    fn parts(&self, backend: Backend, objects: &[Object]) -> Result<(Vec<Part>, Vec<Label>)> {
         let options = self.options();
         let gpus = match options.code.target_cpu.as_deref() {
             Some(arch) if gpu_list::is_list(arch) => Some(gpu_list::expand(arch, backend)?),
             // A bundle is for all the GPUs that its inputs name.
             None if backend == Backend::Amdgpu && options.files.emit.contains(&Emit::Bundle) => None,
-            _ => return Ok(Vec::new()),
+            _ => return Ok(Default::default()),
         };
         let llvm = self.load_llvm(backend, objects)?;
         let labels = self.timeline.phase("sort inputs", || own_inputs::labels(llvm, backend, objects));
@@ -150,7 +159,7 @@ impl Run<'_> {
         let part = |gpu: &String| {
             Ok(Part { gpu: gpu.clone(), foreign: own_inputs::foreign(&labels, backend, gpu, &gpus)? })
         };
-        gpus.iter().map(part).collect()
+        Ok((gpus.iter().map(part).collect::<Result<_>>()?, labels))
     }
 
     fn link_here(&self, inputs: &Inputs, kinds: &[Emit]) -> Result<Linked> {

@@ -20,6 +20,8 @@ pub struct Label {
     /// A name, or a target ID such as `gfx90a:xnack+`.
     gpu: Option<String>,
     definitions: Vec<String>,
+    /// Whether its code may branch on `__CUDA_ARCH`.
+    pub asks_for_gpu: bool,
 }
 
 /// One for each object. One that cannot be read gets an empty label, and the link then says why.
@@ -33,12 +35,17 @@ pub fn labels(llvm: &Llvm, backend: Backend, objects: &[Object]) -> Vec<Label> {
                     ..Label::default()
                 });
             }
-            // The first member that defines a symbol is taken, and any suits a later GPU.
-            _ if object.is_member && backend == Backend::Nvptx => return None,
             Format::Bitcode => context.read_lazily(object.bytes, &object.name),
             Format::Text => context.read_text(object.bytes, &object.name),
         };
-        Some(Label::of(&module.ok()?))
+        let module = module.ok()?;
+        let mut names =
+            module.functions().filter(|function| function.is_declaration()).map(|function| function.name());
+        let asks_for_gpu =
+            names.any(|name| name.starts_with("__nvvm_reflect") || name == "llvm.nvvm.reflect");
+        // On NVPTX the first member that defines a symbol is taken, and any suits a later GPU.
+        let is_sorted = !object.is_member || backend == Backend::Amdgpu;
+        Some(Label { asks_for_gpu, ..if is_sorted { Label::of(&module) } else { Label::default() } })
     };
     os::with_memory_limit(MOST_BYTES, || {
         let labels = objects.iter().map(|object| crash::during("reading ", &object.name, || label(object)));
@@ -64,7 +71,11 @@ impl Label {
         let is_rival = |global: &Global| {
             !global.is_declaration() && (global.linkage() == Linkage::External || global.is_kernel())
         };
-        Self { gpu, definitions: module.globals().filter(is_rival).map(|global| global.name()).collect() }
+        Self {
+            gpu,
+            definitions: module.globals().filter(is_rival).map(|global| global.name()).collect(),
+            asks_for_gpu: false,
+        }
     }
 
     /// Whether it names this AMD GPU, and no feature with the opposite sign.

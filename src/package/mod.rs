@@ -6,7 +6,7 @@ pub mod fatbin;
 mod ptx;
 pub mod rust_module;
 
-pub use ptx::Architecture;
+pub use ptx::{Architecture, for_later_gpu};
 
 use crate::diagnostics::{Diagnostic, Result};
 use crate::llvm::Backend;

@@ -1,6 +1,7 @@
 //! Reads finished PTX: its GPU, and what the host can look up in it.
 
 use super::{Image, Interface, Signature, Slot};
+use crate::cli::options::PtxVersion;
 use crate::target::nvptx::text::{Item, ItemKind, PtxFile};
 
 /// The parts of a name such as `sm_90a`.
@@ -38,6 +39,16 @@ pub fn gpu(ptx: &[u8]) -> Result<String, String> {
     }
     let gpu = header(ptx, ".target").filter(|gpu| Architecture::of(gpu).is_some());
     Ok(gpu.ok_or("its `.target` names no GPU")?.to_owned())
+}
+
+/// ptx-link's own PTX, with the header that a later GPU needs.
+pub fn for_later_gpu(ptx: &[u8], gpu: &str, least: PtxVersion) -> Vec<u8> {
+    let [version, target] =
+        [".version", ".target"].map(|directive| header(ptx, directive).unwrap_or_default());
+    let raised = version.parse().map_or(least, |version| least.max(version));
+    let (old, new) =
+        (format!(".version {version}\n.target {target}"), format!(".version {raised}\n.target {gpu}"));
+    String::from_utf8_lossy(ptx).replacen(&old, &new, 1).into_bytes()
 }
 
 /// Whether an image's PTX is shipped beside its cubin. The newest serves later GPUs best, and the oldest

@@ -18,6 +18,7 @@ mod intrinsics;
 mod launch;
 mod resolution;
 mod robustness;
+mod shipping;
 mod threads;
 mod units;
 mod workaround_cost;

@@ -1,6 +1,6 @@
 //! What differs between the vendors.
 
-pub use vendor::{barrier, thread_and_block};
+pub use vendor::{barrier, end_thread, thread_and_block};
 
 #[cfg(target_arch = "nvptx64")]
 mod vendor {
@@ -13,11 +13,15 @@ mod vendor {
     pub fn barrier() {
         unsafe { _syncthreads() }
     }
+
+    pub fn end_thread() -> ! {
+        unsafe { core::arch::asm!("exit;", options(noreturn)) }
+    }
 }
 
 #[cfg(target_arch = "amdgpu")]
 mod vendor {
-    use core::arch::amdgpu::{s_barrier, workgroup_id_x, workitem_id_x};
+    use core::arch::amdgpu::{endpgm, s_barrier, workgroup_id_x, workitem_id_x};
     use core::sync::atomic::{Ordering, fence};
 
     pub fn thread_and_block() -> (usize, usize) {
@@ -29,5 +33,10 @@ mod vendor {
         fence(Ordering::Release);
         s_barrier();
         fence(Ordering::Acquire);
+    }
+
+    /// This ends the rest of its wave too.
+    pub fn end_thread() -> ! {
+        endpgm()
     }
 }
