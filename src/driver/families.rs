@@ -1,7 +1,7 @@
-//! Lets the GPUs of one NVIDIA family, such as sm_80, sm_86 and sm_89, share the oldest one's link.
+//! Lets sm_80, sm_86, sm_87 and sm_89 share the link for the oldest of them.
 //!
 //! That is what nvcc's `-gencode arch=compute_80,code=sm_86` does. The PTX is valid for the later GPUs,
-//! LLVM would choose the same instructions for them, and ptxas still tunes each cubin.
+//! and ptxas still tunes each cubin.
 
 use super::Run;
 use super::deliver::Outputs;
@@ -14,8 +14,9 @@ use crate::target::nvptx::Nvptx;
 use crate::target::{self, Hints, Triple};
 use std::any::Any;
 
-/// Below this, the GPUs of a family differ in what LLVM can use, such as `f16` arithmetic.
-const FIRST_UNIFORM: u32 = 80;
+/// In the other families LLVM has faster instructions for the later GPUs, such as `f16` arithmetic for
+/// sm_53 and 256-bit loads for sm_103.
+const FAMILY: std::ops::Range<u32> = 80..90;
 
 /// A GPU that takes another's PTX.
 pub struct Follower {
@@ -34,14 +35,13 @@ pub fn take_followers(
 ) -> Result<Vec<Follower>> {
     let number = |part: &Part| {
         Architecture::of(&part.gpu)
-            .filter(|gpu| gpu.suffix.is_none() && gpu.sm >= FIRST_UNIFORM)
+            .filter(|gpu| gpu.suffix.is_none() && FAMILY.contains(&gpu.sm))
             .map(|gpu| gpu.sm)
     };
     let leader_of = |part: &Part| {
         let sm = number(part)?;
-        let is_older_relative = |other: &&Part| {
-            number(other).is_some_and(|its| its < sm && its / 10 == sm / 10) && other.foreign == part.foreign
-        };
+        let is_older_relative =
+            |other: &&Part| number(other).is_some_and(|its| its < sm) && other.foreign == part.foreign;
         Some((
             part.gpu.clone(),
             parts.iter().filter(is_older_relative).min_by_key(|other| number(other))?.gpu.clone(),

@@ -98,7 +98,7 @@ fn a_family_shares_one_link_unless_the_code_asks_for_its_gpu() {
         define KERNEL void @k(ptr %p) {\n%sm = call i32 @__nvvm_reflect(ptr @question)\nstore i32 %sm, ptr %p\nret void\n}";
     sandbox.assemble("asking", NVPTX, asking);
     let corners = repository("fixtures/cases/back-end-corners/corners.ll").display().to_string();
-    for (input, shared) in [(&*corners, 3), ("asking.bc", 0)] {
+    for (input, shared) in [(&*corners, 2), ("asking.bc", 0)] {
         let gpus = ["sm_89", "sm_80", "sm_86", "sm_90", "sm_120", "sm_121"];
         let mut linker = sandbox.linker(&format!("-a {} -e fatbin,ptx --no-cubins -o k -v", gpus.join(",")));
         assert_eq!(linker.arg(input).logs().matches("shares the link").count(), shared);
