@@ -58,18 +58,17 @@ pub struct Built {
     pub warnings: Vec<String>,
     /// Of the packages that have a path.
     pub manifests: Vec<PathBuf>,
-    /// The libraries that were built on the way.
-    pub libraries: Vec<PathBuf>,
-    /// Each build script's `OUT_DIR`.
-    pub script_directories: Vec<PathBuf>,
+    /// The target directory.
+    pub directory: PathBuf,
 }
 
 impl Cargo<'_> {
     pub fn build(&self, group: &Group) -> Result<Built> {
-        let output = self.command(group).output();
+        let directory = self.directory.join(&group.cpu);
+        let output = self.command(group, &directory).output();
         let output = output
             .map_err(|error| Error::new(format!("cannot run {}: {error}", self.toolchain.cargo.display())))?;
-        let (mut built, mut rendered) = (Built::default(), String::new());
+        let (mut built, mut rendered) = (Built { directory, ..Built::default() }, String::new());
         for line in String::from_utf8_lossy(&output.stdout).lines() {
             built.read(&serde_json::from_str(line).unwrap_or_default(), &mut rendered);
         }
@@ -91,7 +90,7 @@ impl Cargo<'_> {
         Ok(built)
     }
 
-    fn command(&self, group: &Group) -> Command {
+    fn command(&self, group: &Group, directory: &Path) -> Command {
         let (kernels, vendor) = (self.kernels, group.vendor);
         let mut cargo = Command::new(&self.toolchain.cargo);
         for (name, _) in env::vars_os() {
@@ -102,7 +101,7 @@ impl Cargo<'_> {
                 cargo.env_remove(name);
             }
         }
-        let (directory, cpu) = (self.directory.join(&group.cpu), format!("-Ctarget-cpu={}", group.cpu));
+        let cpu = format!("-Ctarget-cpu={}", group.cpu);
         let flags = [&RUSTC_ARGUMENTS[..], vendor.rustc_arguments, &[&cpu]].concat();
         let flags: Vec<_> =
             flags.into_iter().chain(kernels.rustc_arguments.iter().map(String::as_str)).collect();
@@ -112,8 +111,8 @@ impl Cargo<'_> {
             .env("RUSTC_WRAPPER", "")
             .env("RUSTC_WORKSPACE_WRAPPER", "")
             // The host's build holds the lock on its own directories.
-            .env("CARGO_TARGET_DIR", &directory)
-            .env("CARGO_BUILD_BUILD_DIR", &directory)
+            .env("CARGO_TARGET_DIR", directory)
+            .env("CARGO_BUILD_BUILD_DIR", directory)
             .current_dir(self.package)
             .args(["rustc", "--lib", "--crate-type=cdylib", "--release", "--target", vendor.triple])
             .args(["-Zbuild-std=core,alloc", "-Zbuild-std-features=compiler-builtins-mem"])
@@ -160,11 +159,8 @@ impl Built {
                     self.crate_name =
                         message["target"]["name"].as_str().unwrap_or_default().replace('-', "_");
                     self.output = file;
-                } else {
-                    self.libraries.push(file);
                 }
             }
-            Some("build-script-executed") => self.script_directories.extend(path(&message["out_dir"])),
             _ => {}
         }
     }

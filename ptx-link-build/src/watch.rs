@@ -8,14 +8,10 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 /// What cargo and rustup look for in a package's directory and in those above it.
-const CONFIGURATION: [&str; 6] = [
-    "Cargo.toml",
-    "Cargo.lock",
-    ".cargo/config.toml",
-    ".cargo/config",
-    "rust-toolchain.toml",
-    "rust-toolchain",
-];
+const CONFIGURATION: [&str; 4] =
+    [".cargo/config.toml", ".cargo/config", "rust-toolchain.toml", "rust-toolchain"];
+/// How deep cargo's own files lie in a target directory, as in `TRIPLE/release/build/CRATE/HASH/run/stdout`.
+const DEEPEST: usize = 7;
 
 #[derive(Default)]
 pub struct Watched {
@@ -43,32 +39,41 @@ impl Watched {
 
     pub fn add_sources(&mut self, built: &Built) {
         for manifest in &built.manifests {
-            // It may inherit from a workspace of its own.
-            let above = manifest.ancestors().skip(1).map(|directory| directory.join("Cargo.toml"));
-            self.files.extend(above.filter(|path| path.is_file()));
+            // Its workspace is the nearest directory with a lock file.
+            for directory in manifest.ancestors().skip(1) {
+                let files = ["Cargo.toml", "Cargo.lock"].map(|file| directory.join(file));
+                self.files.extend(files.iter().filter(|path| path.is_file()).cloned());
+                if files[1].is_file() {
+                    break;
+                }
+            }
         }
-        let read = |path: &Path| fs::read_to_string(path).unwrap_or_default();
         // cargo's own list covers each package that has a path, and what its build script names.
-        let rule = read(&built.output.with_extension("d")).replace("\\ ", "\0");
+        let rule =
+            fs::read_to_string(built.output.with_extension("d")).unwrap_or_default().replace("\\ ", "\0");
         let files = rule.lines().flat_map(|line| line.split(' ').skip(1)).filter(|file| !file.is_empty());
         self.files.extend(files.map(|file| PathBuf::from(file.replace('\0', " "))));
+        self.add_variables_in(&built.directory, DEEPEST);
+    }
 
-        // Only rustc's lists have what `env!` reads, and only a build script's output what it asks for.
-        let directories: BTreeSet<_> =
-            built.libraries.iter().filter_map(|library| library.parent()).collect();
-        let entries =
-            directories.into_iter().flat_map(|directory| directory.read_dir().into_iter().flatten());
-        let lists = entries
-            .flatten()
-            .map(|entry| entry.path())
-            .filter(|path| path.extension().is_some_and(|end| end == "d"));
-        let outputs = built.script_directories.iter().map(|directory| directory.with_file_name("output"));
-        for text in lists.chain(outputs).map(|path| read(&path)) {
-            let names = text.lines().filter_map(|line| {
-                let prefixes = ["# env-dep:", "cargo:rerun-if-env-changed=", "cargo::rerun-if-env-changed="];
-                prefixes.iter().find_map(|prefix| line.strip_prefix(prefix))?.split('=').next()
-            });
-            self.variables.extend(names.map(str::to_owned));
+    /// Only rustc's lists have what `env!` reads, and only a build script's output has what that asks for.
+    /// Where those lie differs between releases of cargo.
+    fn add_variables_in(&mut self, directory: &Path, depth: usize) {
+        const PREFIXES: [&str; 3] =
+            ["# env-dep:", "cargo:rerun-if-env-changed=", "cargo::rerun-if-env-changed="];
+        for path in directory.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
+            if depth > 1 && path.is_dir() {
+                self.add_variables_in(&path, depth - 1);
+            } else if path.ends_with("output")
+                || path.ends_with("stdout")
+                || path.extension().is_some_and(|end| end == "d")
+            {
+                let text = fs::read_to_string(path).unwrap_or_default();
+                let rests = text
+                    .lines()
+                    .filter_map(|line| PREFIXES.iter().find_map(|prefix| line.strip_prefix(prefix)));
+                self.variables.extend(rests.filter_map(|rest| rest.split('=').next()).map(str::to_owned));
+            }
         }
     }
 
