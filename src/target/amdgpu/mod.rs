@@ -36,7 +36,7 @@ pub const FACTS: VendorFacts = VendorFacts {
     outputs: &[Emit::Hsaco, Emit::Obj, Emit::Asm, Emit::LlvmIr, Emit::LlvmBc],
     joinable_outputs: &[Emit::Hsaco],
     joins_dwarf: true,
-    needs_whole_call_graph: true,
+    lays_out_kernels: true,
     spreads_structs: true,
     last_passes: ",amdgpu-attributor",
     assembly_syntax: Syntax::Gnu,
@@ -267,7 +267,14 @@ impl Target for Amdgpu {
         Some(warning.help("pass -Clinker-plugin-lto to rustc, so that ptx-link gets bitcode"))
     }
 
-    fn assemble(&self, output: &[u8], _: &Options, _: &Toolchains, _: bool) -> Result<Option<Assembled>> {
+    fn assemble(
+        &self,
+        output: &[u8],
+        _: &[&Object],
+        _: &Options,
+        _: &Toolchains,
+        _: bool,
+    ) -> Result<Option<Assembled>> {
         let object = elf::ElfObject::read(output)?;
         let sizes: rustc_hash::FxHashMap<_, _> =
             object.symbols.iter().map(|symbol| (symbol.name, symbol.size)).collect();
