@@ -36,7 +36,7 @@ pub const FACTS: VendorFacts = VendorFacts {
     outputs: &[Emit::Hsaco, Emit::Obj, Emit::Asm, Emit::LlvmIr, Emit::LlvmBc],
     joinable_outputs: &[Emit::Hsaco],
     joins_dwarf: true,
-    needs_whole_call_graph: true,
+    lays_out_kernels: true,
     spreads_structs: true,
     last_passes: ",amdgpu-attributor",
     assembly_syntax: Syntax::Gnu,
@@ -213,6 +213,14 @@ impl Target for Amdgpu {
                 "it is machine code with constructors that nothing would run; {CURE_FOR_MACHINE_CODE}"
             ));
         }
+        // LLVM adds a kernel that calls each constructor, though clang has made each a kernel of that kind too.
+        if object.kernels.iter().filter(|kernel| kernel.0[".kind"].as_str() == Some("init")).count() > 1
+            && object.section_names().any(|section| section.starts_with(".init_array"))
+        {
+            return Err(format!(
+                "it is machine code whose constructors HIP would run twice; {CURE_FOR_MACHINE_CODE}"
+            ));
+        }
         self.check_version(object.code_object_version())?;
         self.check_wavefronts(object.kernels.iter().map(|kernel| kernel.number(".wavefront_size")))?;
         self.check_cpu(&gpu::target_id(object).unwrap_or_default())
@@ -267,7 +275,14 @@ impl Target for Amdgpu {
         Some(warning.help("pass -Clinker-plugin-lto to rustc, so that ptx-link gets bitcode"))
     }
 
-    fn assemble(&self, output: &[u8], _: &Options, _: &Toolchains, _: bool) -> Result<Option<Assembled>> {
+    fn assemble(
+        &self,
+        output: &[u8],
+        _: &[&Object],
+        _: &Options,
+        _: &Toolchains,
+        _: bool,
+    ) -> Result<Option<Assembled>> {
         let object = elf::ElfObject::read(output)?;
         let sizes: rustc_hash::FxHashMap<_, _> =
             object.symbols.iter().map(|symbol| (symbol.name, symbol.size)).collect();

@@ -54,6 +54,8 @@ pub type Signature = Option<String>;
 pub struct FunctionSummary {
     pub name: String,
     pub is_kernel: bool,
+    /// Whether it is part of Rust's `core`, and never returns.
+    pub is_panic: bool,
     pub signature: Signature,
     pub frame: Frame,
     pub registers: Registers,
