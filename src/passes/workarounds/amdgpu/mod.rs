@@ -26,6 +26,7 @@ mod saturating_casts;
 mod sdwa;
 mod select_constant;
 mod true16;
+mod uniform_lanes;
 mod wave_reductions;
 mod wide_carries;
 mod zero_minus;
@@ -46,6 +47,7 @@ pub const PASSES: &[Pass] = &[
 
     Workaround.pass("scalarize-odd-vectors", Unit(odd_vectors::run)).amdgpu(),
     Workaround.pass("hide-negative-stack-offsets", Unit(promote_alloca::hide_negative_offsets)).amdgpu().since_llvm(21).until_llvm(21),
+    Workaround.pass("hide-indexed-vectors", Unit(uniform_lanes::run)).amdgpu().until_llvm(21),
     Workaround.pass("hide-bfloat-sources", Unit(bfloat::run)).amdgpu(),
     Workaround.pass("drop-flat-offsets", Unit(flat_offsets::run)).amdgpu().until_llvm(21).upstream("llvm#165427"),
     Workaround.pass("use-whole-registers", Unit(true16::run)).amdgpu().since_llvm(21).upstream("llvm#220843"),

@@ -23,7 +23,7 @@ const MOST_BITS: u32 = 1024;
 pub fn run(module: &mut Module, context: &PassContext) -> Result<()> {
     for sum in ir::instructions(module).filter(|&instruction| may_carry(instruction)) {
         for (index, operand) in (0..).zip(sum.operands()).filter(|&(_, operand)| is_wide(operand)) {
-            if !is_whole(operand, context.options.code.optimizes()) {
+            if !is_whole(module, operand, context.options.code.optimizes()) {
                 let builder = Builder::before(module, sum);
                 let copy = |lane: &[_]| copy_whole(module, &builder, lane[0]);
                 sum.set_operand(index, per_lane(&builder, operand.ty(), &[operand], copy));
@@ -50,16 +50,27 @@ fn may_carry(instruction: Instruction<'_>) -> bool {
 }
 
 /// Whether all of it is uniform if its low half is.
-fn is_whole(value: Value<'_>, is_optimized: bool) -> bool {
+fn is_whole<'m>(module: &'m Module, value: Value<'m>, is_optimized: bool) -> bool {
     let Some(instruction) = value.as_instruction() else { return true };
     match instruction.opcode() {
         Opcode::ZExt | Opcode::SExt => !is_wide(instruction.operand(0)),
-        Opcode::Add | Opcode::Sub | Opcode::Phi => true,
-        Opcode::Mul => !instruction.operands().any(Value::is_constant),
+        Opcode::Add | Opcode::Sub | Opcode::Phi | Opcode::LShr | Opcode::AShr => true,
+        Opcode::And => is_short_constant(module, instruction.operand(1)),
+        Opcode::Mul => {
+            instruction.operands().all(|factor| !factor.is_constant() || is_short_constant(module, factor))
+        }
         // The back end may take a load's value from a store.
         Opcode::Load => is_optimized,
         _ => false,
     }
+}
+
+fn is_short_constant<'m>(module: &'m Module, value: Value<'m>) -> bool {
+    let folder = Builder::for_constants(module);
+    let short = value.ty().with_scalar(folder.context.integer_type(64));
+    value.is_constant()
+        && !value.is_constant_expression()
+        && folder.int_cast(folder.int_cast(value, short, false), value.ty(), false) == value
 }
 
 fn copy_whole<'m>(module: &'m Module, builder: &Builder<'m>, value: Value<'m>) -> Value<'m> {
