@@ -33,7 +33,7 @@ mod zero_minus;
 
 use super::opaque;
 use crate::passes::pass::Pass;
-use crate::passes::pass::Purpose::Workaround;
+use crate::passes::pass::Purpose::{Speed, Workaround};
 use crate::passes::pass::Stage::{LlvmOption, Program, Unit};
 
 /// These run after the other passes of their stage.
@@ -46,7 +46,7 @@ pub const PASSES: &[Pass] = &[
     Workaround.pass("hide-wave-reduce-operands", Program(wave_reductions::run)).amdgpu().since_llvm(21).until_llvm(22).upstream("llvm#193142"),
 
     Workaround.pass("scalarize-odd-vectors", Unit(odd_vectors::run)).amdgpu(),
-    Workaround.pass("hide-negative-stack-offsets", Unit(promote_alloca::hide_negative_offsets)).amdgpu().since_llvm(21).until_llvm(21),
+    Speed.pass("hide-negative-stack-offsets", Unit(promote_alloca::hide_negative_offsets)).amdgpu().since_llvm(21).until_llvm(21),
     Workaround.pass("hide-indexed-vectors", Unit(uniform_lanes::run)).amdgpu().until_llvm(21),
     Workaround.pass("hide-bfloat-sources", Unit(bfloat::run)).amdgpu(),
     Workaround.pass("drop-flat-offsets", Unit(flat_offsets::run)).amdgpu().until_llvm(21).upstream("llvm#165427"),
