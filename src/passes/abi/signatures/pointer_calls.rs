@@ -16,7 +16,7 @@ use super::{are_results_alike, may_pass_lone_pointer};
 use crate::ir::{self, blocks};
 use crate::llvm::{Builder, Call, Function, IntPredicate, Module};
 
-pub fn add_direct_calls<'m>(module: &'m Module, rules: &Rules) {
+pub fn add_direct_calls(module: &Module, rules: &Rules) {
     if !module.definitions().any(is_from_clang) || module.definitions().all(is_from_clang) {
         return;
     }
