@@ -16,7 +16,6 @@ mod speed;
 mod workarounds;
 
 pub use abi::calling_conventions::normalize_call;
-pub use abi::kernel_annotations::needs_full_read;
 pub use listing::{check_names, list};
 pub use pass::{LoadedFunction, PassContext, ProgramState};
 pub use runner::Runner;
@@ -26,6 +25,11 @@ use pass::Pass;
 use pass::Purpose::{Abi, Lower, Runtime, Speed, Workaround};
 use pass::Stage::{Function, Input, LlvmOption, Open, Program, Split, Unit};
 use workarounds::nvptx;
+
+/// Whether LLVM upgrades something in this module wrongly, or not at all, when it reads a body at a time.
+pub fn needs_full_read(module: &crate::llvm::Module) -> bool {
+    abi::kernel_annotations::needs_full_read(module) || speed::debug_info::has_intrinsics(module)
+}
 
 fn table() -> impl Iterator<Item = &'static Pass> {
     let mut passes: Vec<_> = TABLE.iter().chain(workarounds::amdgpu::PASSES).collect();
@@ -44,6 +48,7 @@ const TABLE: &[Pass] = &[
     Abi.pass("mark-annotated-kernels", Open(abi::kernel_annotations::run)),
 
     Abi.pass("relax-module-flags", Input(abi::module_flags::relax)),
+    Abi.pass("hide-foreign-openmp", Input(abi::foreign_openmp::run)),
     Abi.pass("set-reflect-ftz-flag", Input(abi::module_flags::set_reflect_ftz)).nvptx(),
     Abi.pass("relax-code-object-flag", Input(abi::module_flags::relax_code_object_version)).amdgpu(),
 
@@ -53,6 +58,7 @@ const TABLE: &[Pass] = &[
     Abi.pass("normalize-calling-conventions", Function(abi::calling_conventions::run)),
     Abi.pass("tag-cuda-atomics", Function(abi::cuda_atomics::tag)).nvptx(),
     Speed.pass("approximate-afn-math", Function(lower::approximate_math::use_ptx_instructions)).nvptx(),
+    Speed.pass("allow-approximate-sqrt", Function(lower::approximate_math::allow_sqrt_for_cuda)).nvptx(),
     Speed.pass("keep-native-trigonometry", Function(lower::approximate_math::allow_in_rocm_libraries)).amdgpu(),
     Lower.pass("lower-math-intrinsics", Function(lower::math_intrinsics::run)),
     Workaround.pass("clamp-int-to-half", Function(workarounds::int_to_half::run)),

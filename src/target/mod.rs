@@ -4,6 +4,7 @@ pub mod amdgpu;
 mod cpu_check;
 mod hints;
 pub mod nvptx;
+pub mod openmp;
 mod tools;
 mod triple;
 
@@ -71,8 +72,8 @@ pub struct VendorFacts {
     pub joinable_outputs: &'static [Emit],
     /// Whether the full debug info of several units can be joined.
     pub joins_dwarf: bool,
-    /// Whether a unit must hold every function that its kernels may call, and its own shared memory.
-    pub needs_whole_call_graph: bool,
+    /// Whether the back end gives each kernel its shared memory and registers, from what is in its unit.
+    pub lays_out_kernels: bool,
     /// Whether clang may pass a struct as several parameters, and rustc as an unmarked pointer.
     pub spreads_structs: bool,
     /// What clang leaves to the linker of the passes for an optimised kernel, each after a comma.
@@ -121,6 +122,10 @@ pub trait Target: std::any::Any + std::fmt::Debug + Sync {
     }
     /// Whether the driver, the back end or a pass supplies a symbol.
     fn supplies(&self, symbol: &str) -> bool;
+    /// Whether the driver or the vendor's linker supplies a symbol to an input in machine code.
+    fn supplies_machine_code(&self, _symbol: &str) -> bool {
+        false
+    }
 
     /// Writes a unit's part of an output of this kind.
     fn emit(
@@ -139,6 +144,7 @@ pub trait Target: std::any::Any + std::fmt::Debug + Sync {
     fn assemble(
         &self,
         output: &[u8],
+        objects: &[&Object],
         options: &Options,
         toolchains: &Toolchains,
         required: bool,
