@@ -72,7 +72,7 @@ fn add_corners(folder: &mut Folder, records: &[u8]) {
     let sandbox = Sandbox::new();
     let source = std::fs::read_to_string(repository("fixtures/cases/back-end-corners/corners.ll")).unwrap();
     cpu::retarget(&source.replace("spir_kernel ", ""), &sandbox.path("plain.so"));
-    sandbox.write("corners.ll", source);
+    sandbox.write("corners.ll", with_a_record_for_each_thread(&source));
     for (cpu, level) in [("sm_61", "-O0"), ("sm_75", "-O2")] {
         let ptx = format!("corners{level}.ptx");
         sandbox.linker(&format!("corners.ll -a {cpu} {level} -o")).arg(folder.path.join(&ptx)).succeeds();
@@ -81,6 +81,18 @@ fn add_corners(folder: &mut Folder, records: &[u8]) {
             folder.add(&ptx, &kernel, records, &expected, "exact");
         }
     }
+}
+
+/// Each kernel takes `%p`, and is written for one thread.
+fn with_a_record_for_each_thread(source: &str) -> String {
+    const FIND_RECORD: &str = "%launch.thread = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+        %launch.block = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
+        %p = getelementptr [64 x [1024 x i8]], ptr %records, i32 %launch.block, i32 %launch.thread";
+    let lines = source.lines().map(|line| match line.starts_with("define spir_kernel") {
+        true => format!("{}\n{FIND_RECORD}\n", line.replace("%p)", "%records)")),
+        false => format!("{line}\n"),
+    });
+    lines.collect()
 }
 
 /// The CPU is no reference here, since it too goes by way of `float`.

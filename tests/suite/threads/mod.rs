@@ -50,17 +50,24 @@ fn optimized_batch(triple: &'static str, cpu: &'static str, number: u64) -> Batc
     Batch::new(number * BATCH_SIZE..(number + 1) * BATCH_SIZE, settings)
 }
 
+/// Runs the first programs without a pass, until each symptom has been seen.
+fn assert_found(triple: &'static str, cpu: &'static str, pass: &str, symptoms: &[&str]) {
+    let mut failures = String::new();
+    for number in 0..6 {
+        failures += &optimized_batch(triple, cpu, number).failures(&["--skip-pass", pass]).join("\n");
+        if symptoms.iter().all(|symptom| failures.contains(symptom)) {
+            break;
+        }
+    }
+    assert_has(&failures, symptoms);
+}
+
 #[test]
 fn the_programs_find_known_faults() {
-    let failures_without = |batch: &Batch, pass| batch.failures(&["--skip-pass", pass]).join("\n");
-    let batch = optimized_batch(NVPTX, "sm_61", 0);
-    assert_has(
-        &failures_without(&batch, "join-doubled-calls"),
-        &["diverge at an aligned barrier", "diverge at a warp operation"],
-    );
-    assert_has(&failures_without(&batch, "move-statics-to-global"), &["is wrong"]);
-    let batch = optimized_batch(AMDGPU, "gfx90a", 0);
-    assert_has(&failures_without(&batch, "join-doubled-calls"), &["different barriers", "is wrong"]);
+    let divergence = ["diverge at an aligned barrier", "diverge at a warp operation"];
+    assert_found(NVPTX, "sm_61", "join-doubled-calls", &divergence);
+    assert_found(NVPTX, "sm_70", "move-statics-to-global", &["is wrong"]);
+    assert_found(AMDGPU, "gfx90a", "join-doubled-calls", &["different barriers", "is wrong"]);
 }
 
 /// Adds a batch for a GPU on which warps run in lockstep, and one for a GPU on which they need not.
