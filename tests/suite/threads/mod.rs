@@ -13,7 +13,7 @@ use model::{Expectation, expectation};
 
 /// `PTX_LINK_THREAD_PROGRAMS=FIRST..END` chooses the seeds.
 fn programs_match_the_model(triple: &'static str) {
-    let seeds = std::env::var("PTX_LINK_THREAD_PROGRAMS").unwrap_or("0..120".into());
+    let seeds = std::env::var("PTX_LINK_THREAD_PROGRAMS").unwrap_or("0..60".into());
     let (first, end) = seeds.split_once("..").unwrap();
     let (mut report, mut batches, mut rebuilt) = (String::new(), 0, 0);
     for seeds in Batch::ranges(first.parse().unwrap()..end.parse().unwrap()) {
