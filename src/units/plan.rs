@@ -4,6 +4,7 @@ use super::sharing::Sharing;
 use crate::diagnostics::demangle;
 use crate::ir::graph::{Graph, NodeKind};
 use crate::ir::walk;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -11,19 +12,22 @@ use std::sync::Arc;
 const LARGE_KERNEL: usize = 300;
 /// Helpers of this many instructions are too costly to compile for each kernel.
 const LARGE_HELPERS: usize = 1000;
-/// What any kernel costs, as a number of instructions.
-const KERNEL_OVERHEAD: usize = 50;
+/// What any kernel or function costs, as a number of instructions.
+const OVERHEAD: usize = 50;
 /// A group of kernels is divided into parts of at least this many instructions.
 const SMALLEST_PART: usize = 2000;
 /// Each unit reads the program's symbols, so there must not be as many units as symbols.
 const MOST_PARTS: usize = 64;
 const MOST_LARGE_KERNELS: usize = 128;
+const MOST_FILE_GROUPS: usize = 256;
+/// More than the codegen units of a release build, so it is a project of many source files.
+const MANY_FILES: usize = 20;
 /// What the copies of helpers may add to an unoptimised program.
 const MOST_GROWTH_PERCENT: usize = 20;
 /// If no more kernels use pointers to functions, those functions join them, and can be inlined.
 const FEW_POINTER_USERS: usize = 4;
 /// Common symbols that need this many instructions are divided too.
-const LARGE_COMMON: usize = 4 * SMALLEST_PART;
+const LARGE_COMMON: usize = 6 * SMALLEST_PART;
 /// One round may show that a table is needed, and the next that its functions are.
 const MOST_DIVIDED_ROUNDS: usize = 3;
 
@@ -135,14 +139,18 @@ impl<'a> Plan<'a> {
         let still_needed = walk::reachable(wanted.clone(), |node| {
             sharing.references(node).filter(|&next| !is_defined[next])
         });
-        let is_small = sharing.size(still_needed) < LARGE_COMMON;
+        let cost = |node: usize| match graph.nodes[node].instruction_count {
+            0 => 0,
+            count => count + OVERHEAD,
+        };
+        let is_small = still_needed.map(cost).sum::<usize>() < LARGE_COMMON;
         if wanted.is_empty() {
             return Vec::new();
         } else if is_small || round == MOST_DIVIDED_ROUNDS {
             let rest = Unit::new(graph, wanted, 0, is_defined.into());
             return vec![Unit { name: "what the kernels share".into(), ..rest }];
         }
-        let parts = part_count(sharing.size(sharing.visible_reach(&wanted)), SMALLEST_PART / 2);
+        let parts = part_count(sharing.visible_reach(&wanted).map(cost).sum(), SMALLEST_PART / 2);
         let mut buckets = BTreeMap::<Option<usize>, Vec<usize>>::new();
         for node in wanted {
             let is_function = graph.nodes[node].kind == NodeKind::Function;
@@ -204,9 +212,20 @@ fn group(sharing: &Sharing, roots: &[usize], prefers_own_callees: bool) -> (Vec<
     let is_crowded =
         groups.keys().filter(|group| matches!(group, Group::Large(_) | Group::Sharing(_))).count()
             > MOST_LARGE_KERNELS;
+    let mut by_file = Vec::new();
+    let files: FxHashSet<_> = roots.iter().map(|&root| graph.nodes[root].origin).collect();
+    if files.len() >= MANY_FILES {
+        groups.retain(|group, members| {
+            let goes_by_file = *group == Group::Small || (is_crowded && matches!(group, Group::Large(_)));
+            if goes_by_file {
+                by_file.extend(members.iter().map(|&(root, own, _)| (root, own + OVERHEAD)));
+            }
+            !goes_by_file
+        });
+    }
     let mut units = BTreeMap::<(Option<Group>, usize), Vec<usize>>::new();
     for (group, members) in groups {
-        let own: usize = members.iter().map(|(_, own, _)| own + KERNEL_OVERHEAD).sum();
+        let own: usize = members.iter().map(|(_, own, _)| own + OVERHEAD).sum();
         let shared = members.iter().map(|&(.., shared)| shared).max().unwrap_or(0);
         let parts = if group == Group::Pointers { 1 } else { part_count(own, SMALLEST_PART.max(4 * shared)) };
         for (root, ..) in members {
@@ -219,7 +238,28 @@ fn group(sharing: &Sharing, roots: &[usize], prefers_own_callees: bool) -> (Vec<
             units.entry(key).or_default().push(root);
         }
     }
-    (units.into_values().collect(), common_roots)
+    (units.into_values().chain(group_by_file(graph, &by_file)).collect(), common_roots)
+}
+
+/// Keeps each file's kernels together, so that an edit to it leaves the other units as they are. Each kernel
+/// comes with its size.
+fn group_by_file(graph: &Graph, kernels: &[(usize, usize)]) -> impl Iterator<Item = Vec<usize>> + use<> {
+    // A file goes by the first name in it, since its number changes with the list of inputs.
+    let mut files = FxHashMap::<Option<usize>, (&str, usize)>::default();
+    for &(root, size) in kernels {
+        let node = &graph.nodes[root];
+        let (name, total) = files.entry(node.origin).or_insert((&node.name, 0));
+        (*name, *total) = ((*name).min(&node.name), *total + size);
+    }
+    let total: usize = kernels.iter().map(|(_, size)| size).sum();
+    let buckets = 1 << (total / SMALLEST_PART).clamp(1, MOST_FILE_GROUPS).ilog2();
+    let mut units = BTreeMap::<_, Vec<usize>>::new();
+    for &(root, _) in kernels {
+        let (file, size) = files[&graph.nodes[root].origin];
+        let part = bucket(&graph.nodes[root].name, part_count(size, 2 * SMALLEST_PART));
+        units.entry((bucket(file, buckets), part)).or_default().push(root);
+    }
+    units.into_values()
 }
 
 fn bucket(name: &str, count: usize) -> usize {
