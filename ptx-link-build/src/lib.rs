@@ -23,6 +23,7 @@ mod watch;
 use cargo::{Built, Cargo};
 use linker::Linker;
 use std::fs::{self, File};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
@@ -105,11 +106,12 @@ impl Kernels {
         let toolchain = Toolchain::find(self.toolchain.as_deref(), &package, &mut watched)?;
         let groups = gpus::groups(&self.gpus, &linker, &toolchain, &mut watched)?;
 
-        let directory = build_directory(&out);
+        let root = toolchain.workspace_manifest(&package)?;
+        let (directory, lock_file) = (build_directory(&out, &root), root.with_file_name("Cargo.lock"));
         // Another build script could otherwise replace cargo's outputs before they are packaged.
         let _lock = lock(&directory)
             .map_err(|error| Error::new(format!("cannot lock {}: {error}", directory.display())))?;
-        let has_lock_file = package.join("Cargo.lock").exists();
+        let has_lock_file = lock_file.exists();
         let cargo = Cargo {
             kernels: self,
             package: &package,
@@ -119,7 +121,7 @@ impl Kernels {
         };
         let built = in_parallel(&groups, |group| cargo.build(group))?;
         if !has_lock_file {
-            watch::backdate(&package.join("Cargo.lock"), &package.join("Cargo.toml"));
+            watch::backdate(&lock_file, &root);
         }
         let module = out.join(format!("{}.rs", built[0].crate_name));
         let said = linker.package(built.iter().map(|one| &*one.output), &self.link_arguments, &module)?;
@@ -140,10 +142,15 @@ impl Kernels {
 }
 
 /// A directory beside the host's profiles, so that `cargo check` and every profile share one build.
-fn build_directory(out: &Path) -> PathBuf {
+///
+/// Each workspace gets its own: cargo would take two workspaces' packages of one name for the same.
+fn build_directory(out: &Path, workspace_manifest: &Path) -> PathBuf {
     // `out` is TARGET/PROFILE/build/PACKAGE/out, perhaps with one more level below `build`.
     let build = out.ancestors().take(4).find(|directory| directory.ends_with("build"));
-    build.and_then(|build| build.ancestors().nth(2)).unwrap_or(out).join("ptx-link")
+    let target = build.and_then(|build| build.ancestors().nth(2)).unwrap_or(out);
+    let name = workspace_manifest.parent().and_then(Path::file_name).unwrap_or_default().display();
+    let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(workspace_manifest);
+    target.join("ptx-link").join(format!("{name}-{hash:016x}"))
 }
 
 fn lock(directory: &Path) -> std::io::Result<File> {

@@ -44,6 +44,12 @@ impl Toolchain {
         Ok(Self { cargo, rustc, sysroot })
     }
 
+    /// The `Cargo.toml` at the root of a package's workspace.
+    pub fn workspace_manifest(&self, package: &Path) -> Result<PathBuf> {
+        let arguments = ["locate-project", "--workspace", "--message-format=plain"];
+        Ok(run(Command::new(&self.cargo).current_dir(package).args(arguments))?.0.into())
+    }
+
     /// Why no build can work, if `core`'s source is missing.
     pub fn missing_source(&self) -> Option<Error> {
         if self.sysroot.join("lib/rustlib/src").is_dir() {

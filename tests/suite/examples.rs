@@ -80,6 +80,12 @@ fn the_readme_can_be_followed() {
         let mut shell = with_gpus(as_user(Rust::DEFAULT.command("/bin/sh"), &sandbox.path("")), "sm_86");
         printed += &shell.arg("-c").arg(line.replace("cargo run --release --", "ptx-link")).succeeds();
     }
+    // Its kernels were built in a directory named after the sandbox, which no later run would use.
+    for entry in build_directory("examples/ptx-link").read_dir().unwrap().flatten() {
+        if entry.file_name().to_string_lossy().starts_with("double-") {
+            std::fs::remove_dir_all(entry.path()).unwrap();
+        }
+    }
     assert_eq!(results.len(), 1);
     assert_has(&printed, &results);
     assert_eq!(output::check(&sandbox.path("bump.ptx")).kernels, ["bump"]);

@@ -2,9 +2,11 @@
 
 use super::as_user;
 use crate::support::rust::Rust;
-use crate::support::{LINKER, Run, Sandbox, assert_has, assert_lacks, repository, text};
+use crate::support::{LINKER, Run, Sandbox, assert_has, assert_lacks, build_directory, repository, text};
 use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 use std::process::Command;
+use std::sync::{Mutex, MutexGuard};
 
 const KERNEL: &str = r#"#![cfg(any(target_arch = "nvptx64", target_arch = "amdgpu"))]
 #![no_std]
@@ -30,12 +32,18 @@ fn main() {
     }
 }"#;
 
-/// The tests share a target directory, so that `core` is built once. `name` keeps their outputs apart.
-struct Workspace(Sandbox);
+/// The tests take turns in one directory, so that `core` is built once.
+struct Workspace {
+    root: PathBuf,
+    _turn: MutexGuard<'static, ()>,
+}
 
 impl Workspace {
     fn new(name: &str) -> Self {
-        let sandbox = Sandbox::new();
+        static TURN: Mutex<()> = Mutex::new(());
+        let _turn = TURN.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        std::fs::remove_dir_all(build_directory("workspace")).unwrap();
+        let workspace = Self { root: build_directory("workspace"), _turn };
         let package =
             |name: &str, rest: &str| format!("[package]\nname = \"{name}\"\nedition = \"2024\"\n{rest}\n");
         let build_crate = repository("ptx-link-build");
@@ -44,35 +52,43 @@ impl Workspace {
             [workspace]\nmembers = [\"gpu code\"]
             [profile.release]\nopt-level = 0\ndebug-assertions = true\nlto = true"
         );
-        sandbox.write("Cargo.toml", package(name, &host));
-        sandbox.write("Cargo.lock", std::fs::read(repository("examples/Cargo.lock")).unwrap());
-        sandbox.write("src/main.rs", HOST.replace("KERNELS", &format!("{name}_kernels")));
+        workspace.write("Cargo.toml", package(name, &host));
+        workspace.write("Cargo.lock", std::fs::read(repository("examples/Cargo.lock")).unwrap());
+        workspace.write("src/main.rs", HOST.replace("KERNELS", &format!("{name}_kernels")));
         let kernels =
             "[dependencies]\ncommon.path = \"../common\"\n[lints.rust]\nunexpected_cfgs = \"allow\"";
-        sandbox.write("gpu code/Cargo.toml", package(&format!("{name}-kernels"), kernels));
-        sandbox.write("gpu code/src/lib.rs", KERNEL);
-        sandbox.write("common/Cargo.toml", package("common", ""));
-        sandbox.write("common/src/lib.rs", COMMON);
-        let workspace = Self(sandbox);
+        workspace.write("gpu code/Cargo.toml", package(&format!("{name}-kernels"), kernels));
+        workspace.write("gpu code/src/lib.rs", KERNEL);
+        workspace.write("common/Cargo.toml", package("common", ""));
+        workspace.write("common/src/lib.rs", COMMON);
         workspace.set_calls("");
         workspace
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.root.join(name)
+    }
+
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), contents).unwrap();
     }
 
     fn set_calls(&self, calls: &str) {
         let build =
             format!(r#"ptx_link_build::Kernels::new("gpu code").gpus(["sm_90", "sm_75"]){calls}.build();"#);
-        self.0.write("build.rs", format!("fn main() {{ {build} }}"));
+        self.write("build.rs", format!("fn main() {{ {build} }}"));
     }
 
     fn cargo(&self, arguments: &str) -> Command {
-        let mut cargo = as_user(Rust::DEFAULT.command("cargo"), &self.0.path(""));
+        let mut cargo = as_user(Rust::DEFAULT.command("cargo"), &self.path(""));
         cargo.args(arguments.split(' '));
         cargo
     }
 
     fn write_program(&self, name: &str, contents: impl AsRef<[u8]>) {
-        self.0.write(name, contents);
-        std::fs::set_permissions(self.0.path(name), PermissionsExt::from_mode(0o755)).unwrap();
+        self.write(name, contents);
+        std::fs::set_permissions(self.path(name), PermissionsExt::from_mode(0o755)).unwrap();
     }
 }
 
@@ -93,20 +109,20 @@ fn it_rebuilds_exactly_when_something_changes() {
         let run = || {
             let mut cargo = workspace.cargo("run");
             let output =
-                cargo.env("PTX_LINK", workspace.0.path("linker")).envs(variables.iter().copied()).finish();
+                cargo.env("PTX_LINK", workspace.path("linker")).envs(variables.iter().copied()).finish();
             assert!(output.status.success(), "{}", text(&output.stderr));
             (text(&output.stderr).contains("Compiling fresh"), text(&output.stdout))
         };
         let (has_compiled, images) = run();
         assert!(has_compiled);
-        workspace.0.write("gpu code/notes.txt", "no source");
+        workspace.write("gpu code/notes.txt", "no source");
         assert_eq!(run(), (false, images.clone()));
         images
     };
     assert_has(&rebuilt(&[]), &["Cubin sm_90\nCubin sm_75\nPtx sm_90", ".target sm_75", "4444"]);
-    workspace.0.write("gpu code/src/lib.rs", KERNEL.replace("0..4", "0..5"));
+    workspace.write("gpu code/src/lib.rs", KERNEL.replace("0..4", "0..5"));
     assert_has(&rebuilt(&[]), &["5555"]);
-    workspace.0.write("common/src/lib.rs", COMMON.replace("1111", "1000"));
+    workspace.write("common/src/lib.rs", COMMON.replace("1111", "1000"));
     assert_has(&rebuilt(&[]), &["5000"]);
     assert_has(&rebuilt(&[("EXTRA", "four")]), &["5004"]);
     assert_has(&rebuilt(&[("PTX_LINK_GPUS", "sm_75,sm_86")]), &["Cubin sm_86", ".target sm_86"]);
@@ -123,7 +139,7 @@ fn it_rebuilds_exactly_when_something_changes() {
 #[test]
 fn errors_and_warnings_reach_the_user() {
     let workspace = Workspace::new("noisy");
-    let with_code = |code: &str| workspace.0.write("gpu code/src/lib.rs", format!("{KERNEL}{code}"));
+    let with_code = |code: &str| workspace.write("gpu code/src/lib.rs", format!("{KERNEL}{code}"));
     with_code("fn idle() {}");
     workspace.set_calls(r#".gpus(["gfx90a"])"#);
     for _ in 0..2 {
@@ -165,13 +181,29 @@ fn a_type_with_another_layout_on_a_gpu_does_not_compile() {
     workspace.set_calls(r#".gpus(["gfx90a"])"#);
     workspace.cargo("build").succeeds();
     let only_on_host = r#"#[cfg(not(any(target_arch = "nvptx64", target_arch = "amdgpu")))] pub large"#;
-    workspace.0.write("common/src/lib.rs", COMMON.replace("pub large", only_on_host));
+    workspace.write("common/src/lib.rs", COMMON.replace("pub large", only_on_host));
     assert_has(&failure_of(&mut workspace.cargo("build")), &["argument 2 of `store` must have 32 bytes"]);
-    workspace.0.write(
+    workspace.write(
         "common/src/lib.rs",
         COMMON.replace("pub large", r#"#[cfg(not(target_arch = "amdgpu"))] pub large"#),
     );
     assert_has(&failure_of(&mut workspace.cargo("check")), &["the GPUs do not agree"]);
+}
+
+#[test]
+fn two_workspaces_may_have_kernel_crates_of_one_name() {
+    let workspace = Workspace::new("twins");
+    let manifest = "[package]\nname = \"twins-kernels\"\nedition = \"2024\"\n[dependencies]\ncommon.path = \"common\"\n[workspace]";
+    workspace.write("apart/Cargo.toml", manifest);
+    workspace.write("apart/src/lib.rs", KERNEL);
+    workspace.write("apart/common/Cargo.toml", std::fs::read(workspace.path("common/Cargo.toml")).unwrap());
+    workspace.write("apart/common/src/lib.rs", COMMON.replace("1111", "2222"));
+    assert_has(&workspace.cargo("run").succeeds(), &["4444"]);
+    let build = std::fs::read_to_string(workspace.path("build.rs")).unwrap();
+    workspace.write("build.rs", build.replace("gpu code", "apart"));
+    assert_has(&workspace.cargo("run").succeeds(), &["8888"]);
+    // Its lock file is new, but is no change.
+    assert_lacks(&workspace.cargo("build").logs(), &["Compiling"]);
 }
 
 /// The nightly here is the tests' own release, with its unstable features turned on.
@@ -180,7 +212,7 @@ fn the_host_can_be_on_stable() {
     let workspace = Workspace::new("stable");
     let on_stable = |arguments: &str| {
         let mut cargo = workspace.cargo(arguments);
-        cargo.env_remove("RUSTC_BOOTSTRAP").env("RUSTUP_HOME", workspace.0.path("rustup"));
+        cargo.env_remove("RUSTC_BOOTSTRAP").env("RUSTUP_HOME", workspace.path("rustup"));
         cargo
             .env("CARGO_BUILD_RUSTFLAGS", "--cfg=from_host")
             .env("CARGO_PROFILE_RELEASE_DEBUG_ASSERTIONS", "true");
@@ -204,7 +236,7 @@ fn the_host_can_be_on_stable() {
             format!("#!/bin/sh\n{}", unstable.replace("PROGRAM", "cargo")),
         );
     };
-    install(workspace.0.path(&nightly).to_str().unwrap());
+    install(workspace.path(&nightly).to_str().unwrap());
     let log = failure_of(on_stable("check").env_remove("__CARGO_TESTS_ONLY_SRC_ROOT"));
     assert_has(&log, &["rustup component add rust-src --toolchain nightly-"]);
 
@@ -212,8 +244,8 @@ fn the_host_can_be_on_stable() {
     for action in ["check --workspace --all-targets", "test --workspace"] {
         assert_lacks(&on_stable(action).logs(), &["warning"]);
     }
-    let images = on_stable("run").env("CUDA_PATH", workspace.0.path("no toolkit")).succeeds();
+    let images = on_stable("run").env("CUDA_PATH", workspace.path("no toolkit")).succeeds();
     assert_has(&images, &["Ptx sm_90", "Ptx sm_75", "4444"]);
-    let findings = workspace.0.linker("--doctor").env_remove("CUDA_PATH").succeeds();
+    let findings = Sandbox::new().linker("--doctor").env_remove("CUDA_PATH").succeeds();
     assert_eq!(images.contains("Cubin"), !findings.contains("missing ptxas"), "{findings}");
 }
