@@ -39,7 +39,7 @@ pub fn run(module: &mut Module, _: &PassContext, state: &mut ProgramState) -> Re
         let Some(variable) = reached.find(|global| global.address_space() == space::SHARED) else { continue };
         let tag = module.context().string_attribute(LDS_TAG, &demangle(&variable.name()));
         function.add_attribute(Position::Function, tag);
-        if !node.is_address_taken {
+        if node.is_root {
             let first = function.instructions().next().expect("a body is not empty");
             Builder::before(module, first).assembly(
                 TAKE_ADDRESS,
