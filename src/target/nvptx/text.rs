@@ -92,7 +92,9 @@ pub struct Storage<'a> {
 impl<'a> Storage<'a> {
     fn parse(declaration: &'a str) -> Option<Self> {
         let mut words = declaration.trim_end_matches(';').split_whitespace();
-        let space = words.next().filter(|space| [".param", ".local", ".shared", ".const"].contains(space))?;
+        let space = words
+            .next()
+            .filter(|space| [".param", ".local", ".shared", ".const", ".global"].contains(space))?;
         let (mut ty, mut alignment) = (words.next()?, None);
         if ty == ".align" {
             (alignment, ty) = (words.next()?.parse().ok(), words.next()?);
@@ -201,6 +203,12 @@ fn block_end(text: &str, start: usize) -> Option<usize> {
             _ => 1,
         };
     }
+}
+
+/// The functions that joined PTX declares and does not define. Their declarations come before any kernel.
+pub fn imports(ptx: &str) -> impl Iterator<Item = &str> {
+    let head = &ptx[..ptx.find(".entry ").unwrap_or(ptx.len())];
+    head.match_indices(".extern .func").filter_map(|(at, _)| Some(item(&ptx[at..])?.1))
 }
 
 pub fn identifiers(text: &str) -> impl Iterator<Item = &str> {
