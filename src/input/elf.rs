@@ -85,7 +85,7 @@ impl KernelMetadata {
 
 pub struct ElfObject<'a> {
     pub bytes: &'a [u8],
-    pub elf: Elf<'a>,
+    pub elf: Box<Elf<'a>>,
     /// In the order of the symbol table, so that a relocation's index finds one.
     pub symbols: Vec<Symbol<'a>>,
     /// The content of each metadata note, without its kernels.
@@ -134,7 +134,7 @@ impl<'a> ElfObject<'a> {
             }
             notes.push(metadata);
         }
-        Ok(Self { bytes, symbols: symbols.collect(), elf, notes, kernels })
+        Ok(Self { bytes, symbols: symbols.collect(), elf: Box::new(elf), notes, kernels })
     }
 
     pub fn is_cubin(&self) -> bool {

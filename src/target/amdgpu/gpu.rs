@@ -115,7 +115,7 @@ impl Gpu {
             _ if self.has_unified_vgprs() => (512, 8),
             ..10_000 => (256, 4),
             11_000 | 11_001 | 11_501 | 12_000 | 12_001 => (1536 / halves, 24 / halves),
-            ..10_300 => (1024 / halves, 8 / halves),
+            10_000..10_300 => (1024 / halves, 8 / halves),
             _ => (1024 / halves, 16 / halves),
         };
         let simds = if self.is_in_cu_mode && (10_000..12_500).contains(&self.isa) { 2 } else { 4 };
