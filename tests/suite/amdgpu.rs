@@ -17,7 +17,8 @@ pub fn assert_matches_cpu(code_object: &Path, reference: &Path, kernels: &[Strin
     for kernel in kernels {
         let expected = cpu::run(reference, kernel, &records);
         assert!(expected != records, "{kernel} does nothing");
-        match run_records(&mut device, kernel, &records) {
+        // LLVM may have moved arrays from the stack to all the LDS that there is.
+        match amdgpu::run_records_with_lds(&mut device, kernel, &records, 0) {
             Ok(actual) => failures.extend(first_difference(kernel, &actual, &expected)),
             Err(why) => failures.push(why),
         }

@@ -23,8 +23,18 @@ pub fn load(path: &Path) -> impl Device + use<> {
 
 /// Runs a kernel of `fixtures/record.rs`, with a thread for each record and 64 to a block.
 pub fn run_records(device: &mut impl Device, kernel: &str, records: &[u8]) -> Result<Vec<u8>, String> {
+    run_records_with_lds(device, kernel, records, Launch::linear(1, 1).dynamic_shared_bytes)
+}
+
+/// The same, with this much LDS beyond the kernel's own.
+pub fn run_records_with_lds(
+    device: &mut impl Device,
+    kernel: &str,
+    records: &[u8],
+    dynamic_shared_bytes: u32,
+) -> Result<Vec<u8>, String> {
     let (mut records, count) = (records.to_vec(), (records.len() / RECORD_BYTES) as u32);
-    let launch = Launch::linear(count.div_ceil(64), count.min(64));
+    let launch = Launch { dynamic_shared_bytes, ..Launch::linear(count.div_ceil(64), count.min(64)) };
     device.launch(kernel, &launch, &mut [Argument::Buffer(&mut records)])?;
     Ok(records)
 }

@@ -29,5 +29,7 @@ pub fn keep_line_tables(module: &mut Module, context: &PassContext, _: &mut Prog
 /// Zig, and LLVM before 19, describe variables with these calls. If they are read after the module is
 /// stripped, they become records with no location, on which LLVM crashes.
 pub fn has_intrinsics(module: &Module) -> bool {
-    ["llvm.dbg.declare", "llvm.dbg.value", "llvm.dbg.label"].iter().any(|name| module.function(name).is_some())
+    ["llvm.dbg.declare", "llvm.dbg.value", "llvm.dbg.label"]
+        .iter()
+        .any(|name| module.function(name).is_some())
 }
