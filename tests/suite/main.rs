@@ -22,4 +22,3 @@ mod robustness;
 mod shipping;
 mod threads;
 mod units;
-mod workaround_cost;

@@ -26,6 +26,7 @@ mod saturating_casts;
 mod sdwa;
 mod select_constant;
 mod true16;
+mod uniform_lanes;
 mod wave_reductions;
 mod wide_carries;
 mod zero_minus;
@@ -46,11 +47,14 @@ pub const PASSES: &[Pass] = &[
 
     Workaround.pass("scalarize-odd-vectors", Unit(odd_vectors::run)).amdgpu(),
     Workaround.pass("hide-negative-stack-offsets", Unit(promote_alloca::hide_negative_offsets)).amdgpu().since_llvm(21).until_llvm(21),
+    Workaround.pass("hide-indexed-vectors", Unit(uniform_lanes::run)).amdgpu().until_llvm(21),
     Workaround.pass("hide-bfloat-sources", Unit(bfloat::run)).amdgpu(),
     Workaround.pass("drop-flat-offsets", Unit(flat_offsets::run)).amdgpu().until_llvm(21).upstream("llvm#165427"),
     Workaround.pass("use-whole-registers", Unit(true16::run)).amdgpu().since_llvm(21).upstream("llvm#220843"),
     Workaround.pass("unscale-dynamic-allocas", Unit(dynamic_allocas::run)).amdgpu().upstream("llvm#201142"),
     Workaround.pass("widen-saturating-casts", Unit(saturating_casts::run)).amdgpu().since_llvm(23).upstream("llvm#211703"),
+    // This packs bytes, so it comes before the pass that guards their permutes.
+    Workaround.pass("form-dot4", Unit(dot_products::run)).amdgpu().upstream("llvm#198412"),
     Workaround.pass("hide-dividend-width", Unit(narrow_division::run)).amdgpu().upstream("llvm#202753"),
     Workaround.pass("hide-ones-from-or", Unit(or_ones::run)).amdgpu().until_llvm(22).upstream("llvm#189655"),
     Workaround.pass("copy-wide-addends", Unit(wide_carries::run)).amdgpu().until_llvm(22).upstream("llvm#204694"),
@@ -58,7 +62,6 @@ pub const PASSES: &[Pass] = &[
     Workaround.pass("hide-shifts-from-perm", Unit(byte_permutes::run)).amdgpu().until_llvm(22).upstream("llvm#198708"),
     Workaround.pass("hide-ashr-i16", Unit(sdwa::hide_ashr_i16)).amdgpu().until_llvm(22).upstream("llvm#198491"),
     Workaround.pass("hide-sext-from-floats", Unit(sdwa::hide_sext_from_floats)).amdgpu(),
-    Workaround.pass("form-dot4", Unit(dot_products::run)).amdgpu().upstream("llvm#198412"),
     Workaround.pass("hide-fcmp-one-constant", Unit(select_constant::run)).amdgpu().since_llvm(21).upstream("llvm#213029"),
     Workaround.pass("hide-narrow-ctlz", Unit(count_zeros::run)).amdgpu(),
     Workaround.pass("hide-float-median", Unit(float_median::run)).amdgpu(),
