@@ -21,7 +21,7 @@ pub const ROWS: &[(&str, Pass)] = &[
     ("raise-ptx-version", Workaround.pass("expand-odd-funnel-shifts", Unit(workarounds::odd_funnel_shifts::run))),
     ("raise-ptx-version", Workaround.pass("avoid-wide-minus-one", Unit(workarounds::wide_minus_one::run)).until_llvm(19)),
     ("raise-ptx-version", Workaround.pass("hide-minimumnum-infinity", Unit(workarounds::minimumnum::run)).since_llvm(20).until_llvm(21)),
-    ("raise-ptx-version", Workaround.pass("multiply-to-canonicalize", Unit(nvptx::canonicalize::run)).nvptx().until_llvm(20)),
+    ("raise-ptx-version", Workaround.pass("multiply-to-canonicalize", Unit(nvptx::canonicalize::run)).nvptx().until_llvm(21)),
     ("raise-ptx-version", Workaround.pass("hide-half-bitcasts", Unit(nvptx::half_bitcasts::run)).nvptx()),
     ("raise-ptx-version", Workaround.pass("hide-half-arguments", Unit(nvptx::half_arguments::run)).nvptx().until_llvm(21)),
     ("raise-ptx-version", Workaround.pass("keep-nan-bits", Unit(nvptx::nan_bits::run)).nvptx().upstream("llvm#219089")),
