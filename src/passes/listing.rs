@@ -1,19 +1,19 @@
 //! `--list-passes`, and the names that `--skip-pass` takes.
 
+use super::TABLE;
 use super::pass::{Levels, Pass};
-use super::table;
 use crate::diagnostics::{Diagnostic, Error, Result, nearest};
 
 /// One line for each pass, in columns.
 pub fn list() -> String {
     let line = |[number, name, stage, purpose, target, llvm, levels, upstream]: [&str; 8]| {
         let line = format!(
-            "{number:>2}  {name:<36}{stage:<10}{purpose:<12}{target:<8}{llvm:<8}{levels:<11}{upstream}"
+            "{number:>3}  {name:<36}{stage:<10}{purpose:<12}{target:<8}{llvm:<8}{levels:<11}{upstream}"
         );
         line.trim_end().to_owned() + "\n"
     };
     let mut text = line(["#", "name", "stage", "purpose", "target", "LLVM", "levels", "upstream"]);
-    for (number, pass) in (1..).zip(table()) {
+    for (number, pass) in (1..).zip(TABLE) {
         let levels = match pass.levels {
             Levels::All => "all",
             Levels::Optimized => "optimised",
@@ -42,7 +42,7 @@ fn llvm_range(pass: &Pass) -> String {
 }
 
 pub fn check_names(names: &[String]) -> Result<()> {
-    let known = || table().map(|pass| pass.name);
+    let known = || TABLE.iter().map(|pass| pass.name);
     let unknown = names.iter().filter(|name| !known().any(|known| known == *name)).map(|name| {
         let help = match nearest(name, known()).first() {
             Some(near) => format!("the nearest name is `{near}`"),
@@ -57,7 +57,7 @@ pub fn check_names(names: &[String]) -> Result<()> {
 mod tests {
     #[test]
     fn each_name_is_used_once() {
-        let names: std::collections::BTreeSet<_> = super::table().map(|pass| pass.name).collect();
-        assert_eq!(names.len(), super::table().count());
+        let names: std::collections::BTreeSet<_> = super::TABLE.iter().map(|pass| pass.name).collect();
+        assert_eq!(names.len(), super::TABLE.len());
     }
 }

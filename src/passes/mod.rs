@@ -7,9 +7,6 @@ mod abi;
 mod listing;
 mod lower;
 mod pass;
-mod rows_amd;
-mod rows_threads;
-mod rows_values;
 mod runner;
 pub mod runtime;
 mod speed;
@@ -21,29 +18,26 @@ pub use pass::{LoadedFunction, PassContext, ProgramState};
 pub use runner::Runner;
 pub use speed::panic_arguments::noreturn_calls;
 
+use crate::llvm::Module;
 use pass::Pass;
 use pass::Purpose::{Abi, Lower, Runtime, Speed, Workaround};
 use pass::Stage::{Function, Input, LlvmOption, Open, Program, Split, Unit};
-use workarounds::nvptx;
+use workarounds::{amdgpu, nvptx};
 
 /// Whether LLVM upgrades something in this module wrongly, or not at all, when it reads a body at a time.
-pub fn needs_full_read(module: &crate::llvm::Module) -> bool {
+pub fn needs_full_read(module: &Module) -> bool {
     abi::kernel_annotations::needs_full_read(module) || speed::debug_info::has_intrinsics(module)
-}
-
-fn table() -> impl Iterator<Item = &'static Pass> {
-    let mut passes: Vec<_> = TABLE.iter().chain(workarounds::amdgpu::PASSES).collect();
-    for (next, pass) in [rows_amd::ROWS, rows_threads::ROWS, rows_values::ROWS].into_iter().flatten() {
-        passes.insert(passes.iter().position(|other| other.name == *next).unwrap(), pass);
-    }
-    passes.into_iter()
 }
 
 #[rustfmt::skip]
 const TABLE: &[Pass] = &[
     // The back ends would otherwise convert wider integers to floats with library calls.
     Lower.pass("expand-wide-fp-converts", LlvmOption("-expand-fp-convert-bits=128")),
+    // A 64-bit `llvm.amdgcn.mul.u24` loses its masks, and is then added by a 32-bit multiply-add. Only
+    // this part of the back end makes one. Instruction selection still finds 24-bit multiplies.
+    Workaround.pass("select-mul24-late", LlvmOption("-amdgpu-codegenprepare-mul24=false")).amdgpu().until_llvm(22).upstream("llvm#198729"),
 
+    Abi.pass("note-kernel-arguments", Open(abi::kernel_parameters::note)).amdgpu(),
     Speed.pass("strip-debug-info", Open(speed::debug_info::strip_unless_kept)),
     Abi.pass("mark-annotated-kernels", Open(abi::kernel_annotations::run)),
 
@@ -54,6 +48,7 @@ const TABLE: &[Pass] = &[
 
     Abi.pass("keep-input-ptx-version", Function(abi::ptx_version::keep_input)).nvptx(),
     Abi.pass("drop-inferred-attributes", Function(abi::inferred_attributes::run)).amdgpu(),
+    Lower.pass("note-printf-formats", Function(lower::opencl_printf::note_formats)).amdgpu(),
     Abi.pass("retarget", Function(abi::retarget::run)),
     Abi.pass("normalize-calling-conventions", Function(abi::calling_conventions::run)),
     Abi.pass("tag-cuda-atomics", Function(abi::cuda_atomics::tag)).nvptx(),
@@ -62,6 +57,10 @@ const TABLE: &[Pass] = &[
     Speed.pass("keep-native-trigonometry", Function(lower::approximate_math::allow_in_rocm_libraries)).amdgpu(),
     Lower.pass("lower-math-intrinsics", Function(lower::math_intrinsics::run)),
     Workaround.pass("clamp-int-to-half", Function(workarounds::int_to_half::run)),
+    Lower.pass("expand-i1-overflow", Function(lower::boolean_overflow::run)).until_llvm(20),
+    Workaround.pass("guard-nested-frexp", Function(workarounds::nested_frexp::run)).until_llvm(20),
+    Workaround.pass("shift-odd-lanes", Function(workarounds::odd_lanes::run)),
+    Workaround.pass("scalarize-funnel-shifts", Function(workarounds::vector_funnel_shifts::run)).optimized(),
     Lower.pass("lower-fp128", Function(lower::fp128::run)),
     Speed.pass("drop-unread-panic-arguments", Function(speed::panic_arguments::run)).optimized(),
     Speed.pass("add-fast-math-flags", Function(lower::float_modes::add_fast_math_flags)),
@@ -71,13 +70,15 @@ const TABLE: &[Pass] = &[
     Lower.pass("resolve-aliases", Program(lower::aliases::run)),
     Workaround.pass("bypass-alloc-error-shim", Program(workarounds::alloc_error_shim::run)),
     Abi.pass("outline-called-kernels", Program(abi::called_kernels::run)),
+    Abi.pass("lay-out-kernel-arguments", Program(abi::kernel_parameters::rebuild)).amdgpu(),
     Lower.pass("assign-address-spaces", Program(lower::address_spaces::run)),
     Lower.pass("mark-constant-writes", Program(lower::constant_writes::run)),
     Lower.pass("expand-input-shared-tables", Program(|module, context, _| lower::shared_tables::run(module, context))),
     Speed.pass("set-float-modes", Program(lower::float_modes::set_modes)),
+    Lower.pass("retype-lds-declarations", Program(lower::generic_pointers::retype_declarations)).amdgpu(),
     Lower.pass("fold-nvvm-reflect", Program(lower::nvvm_reflect::run)).nvptx(),
     Lower.pass("define-oclc-settings", Program(lower::oclc_settings::run)).amdgpu(),
-    Abi.pass("reserve-outside-registers", Program(abi::outside_registers::run)).amdgpu(),
+    Abi.pass("expose-lds-callbacks", Program(abi::outside_lds::run)).amdgpu(),
     Abi.pass("reconcile-signatures", Program(abi::signatures::run)),
     Lower.pass("add-driver-thunks", Program(lower::driver_thunks::run)).nvptx(),
     Lower.pass("drop-empty-parameters", Program(lower::empty_parameters::run)).nvptx(),
@@ -85,7 +86,9 @@ const TABLE: &[Pass] = &[
     Lower.pass("expand-input-relative-tables", Program(|module, context, _| lower::relative_tables::run(module, context))).nvptx(),
     Speed.pass("index-parameters-in-place", Program(speed::array_parameters::run)).nvptx().optimized(),
     Speed.pass("raise-object-alignment", Program(speed::object_alignment::run)).nvptx().optimized(),
+    Workaround.pass("move-statics-to-global", Program(nvptx::static_spaces::run)).nvptx(),
     Lower.pass("lower-constructors", Program(lower::constructors::run)),
+    Workaround.pass("join-doubled-calls", Program(workarounds::doubled_calls::run)).upstream("rust#137086"),
     Lower.pass("mark-convergent", Program(lower::convergent::run)),
     Speed.pass("drop-uncalled-formatters", Program(speed::formatters::run)),
     Speed.pass("add-size-attributes", Program(speed::size_attributes::run)).optimized(),
@@ -93,18 +96,26 @@ const TABLE: &[Pass] = &[
     Lower.pass("fold-library-branches", Program(lower::library_branches::run)).unoptimized(),
     Abi.pass("mark-weak-exports", Program(abi::weak_exports::mark)),
     Speed.pass("drop-dead-globals", Program(|module, context, _| context.run_llvm(module, "globaldce"))),
+    Workaround.pass("hide-wave-reduce-operands", Program(amdgpu::wave_reductions::run)).amdgpu().since_llvm(21).until_llvm(22).upstream("llvm#193142"),
+    // `globaldce` would undo this.
+    Abi.pass("reserve-outside-names", Program(abi::outside_names::run)).amdgpu(),
 
     Speed.pass("remove-origin-tags", Split(|module| module.remove_origins())),
     Lower.pass("stabilize-names", Split(crate::ir::names::stabilize)),
 
+    Workaround.pass("hide-ordered-callees", Unit(workarounds::ordered_callees::run)).optimized(),
     Speed.pass("optimize-nvptx", Unit(speed::pipelines::default)).nvptx(),
+    Workaround.pass("postpone-promote-alloca", Unit(amdgpu::promote_alloca::postpone)).amdgpu().since_llvm(21).until_llvm(21),
     Speed.pass("optimize-amdgpu", Unit(speed::pipelines::default_or_lto)).amdgpu(),
     Speed.pass("simplify-long-functions", Unit(speed::long_functions::run)).amdgpu().unoptimized(),
     Speed.pass("infer-parameter-alignment", Unit(speed::pointer_parameters::infer_alignment)).nvptx().optimized(),
     Lower.pass("expand-shared-tables", Unit(lower::shared_tables::run)).optimized(),
     Lower.pass("copy-over-aligned-parameters", Unit(lower::over_aligned_parameters::run)).nvptx(),
+    Workaround.pass("keep-denormals-in-atomic-fadd", Unit(nvptx::atomic_fadd::run)).nvptx().until_llvm(22),
     Lower.pass("guard-stack-atomics", Unit(lower::stack_atomics::run)).nvptx(),
     Lower.pass("lower-arithmetic", Unit(lower::arithmetic::run)),
+    Workaround.pass("round-fma-once-nvptx", Unit(nvptx::narrow_fma::run)).nvptx(),
+    Workaround.pass("round-fma-once-amdgpu", Unit(amdgpu::narrow_fma::run)).amdgpu(),
     Runtime.pass("link-runtime", Unit(runtime::link)),
     Speed.pass("expand-memory-intrinsics", Unit(speed::memory_intrinsics::run)).nvptx().optimized(),
     Speed.pass("clean-up", Unit(speed::pipelines::clean_up)),
@@ -122,7 +133,41 @@ const TABLE: &[Pass] = &[
     Speed.pass("infer-parameter-spaces", Unit(speed::pointer_parameters::infer_address_spaces)).nvptx().optimized(),
     Lower.pass("merge-compile-units", Unit(lower::compile_units::run)).nvptx().unoptimized(),
     Workaround.pass("align-dynamic-allocas", Unit(nvptx::dynamic_allocas::run)).nvptx(),
+    Workaround.pass("fold-unoptimized-code", Unit(amdgpu::early_cse::run)).amdgpu(),
     Workaround.pass("negate-zero-compares", Unit(workarounds::select_signed_zero::run)),
     Abi.pass("weaken-exports", Unit(abi::weak_exports::weaken)),
+    Workaround.pass("scope-atomics", Unit(nvptx::atomic_scope::run)).nvptx().until_llvm(22).upstream("llvm#195969"),
+    Workaround.pass("expand-odd-funnel-shifts", Unit(workarounds::odd_funnel_shifts::run)),
+    Workaround.pass("avoid-wide-minus-one", Unit(workarounds::wide_minus_one::run)).until_llvm(19),
+    Workaround.pass("hide-minimumnum-infinity", Unit(workarounds::minimumnum::run)).since_llvm(20).until_llvm(21),
+    Workaround.pass("multiply-to-canonicalize", Unit(nvptx::canonicalize::run)).nvptx().until_llvm(20),
+    Workaround.pass("hide-half-bitcasts", Unit(nvptx::half_bitcasts::run)).nvptx(),
+    Workaround.pass("hide-half-arguments", Unit(nvptx::half_arguments::run)).nvptx().until_llvm(21),
+    Workaround.pass("keep-nan-bits", Unit(nvptx::nan_bits::run)).nvptx().upstream("llvm#219089"),
     Abi.pass("raise-ptx-version", Unit(abi::ptx_version::raise)).nvptx(),
+    Workaround.pass("scalarize-odd-vectors", Unit(amdgpu::odd_vectors::run)).amdgpu(),
+    Workaround.pass("hide-negative-stack-offsets", Unit(amdgpu::promote_alloca::hide_negative_offsets)).amdgpu().since_llvm(21).until_llvm(21),
+    Workaround.pass("hide-indexed-vectors", Unit(amdgpu::uniform_lanes::run)).amdgpu().until_llvm(21),
+    Workaround.pass("hide-bfloat-sources", Unit(amdgpu::bfloat::run)).amdgpu(),
+    Workaround.pass("drop-flat-offsets", Unit(amdgpu::flat_offsets::run)).amdgpu().until_llvm(21).upstream("llvm#165427"),
+    Workaround.pass("use-whole-registers", Unit(amdgpu::true16::run)).amdgpu().since_llvm(21).upstream("llvm#220843"),
+    Workaround.pass("unscale-dynamic-allocas", Unit(amdgpu::dynamic_allocas::run)).amdgpu().upstream("llvm#201142"),
+    Workaround.pass("widen-saturating-casts", Unit(amdgpu::saturating_casts::run)).amdgpu().since_llvm(23).upstream("llvm#211703"),
+    // This packs bytes, so it comes before the pass that guards their permutes.
+    Workaround.pass("form-dot4", Unit(amdgpu::dot_products::run)).amdgpu().upstream("llvm#198412"),
+    Workaround.pass("hide-dividend-width", Unit(amdgpu::narrow_division::run)).amdgpu().upstream("llvm#202753"),
+    Workaround.pass("hide-ones-from-or", Unit(amdgpu::or_ones::run)).amdgpu().until_llvm(22).upstream("llvm#189655"),
+    Workaround.pass("copy-wide-addends", Unit(amdgpu::wide_carries::run)).amdgpu().until_llvm(22).upstream("llvm#204694"),
+    Workaround.pass("hide-sum-before-carry", Unit(amdgpu::carry_out::run)).amdgpu().until_llvm(22).upstream("llvm#204362"),
+    Workaround.pass("hide-shifts-from-perm", Unit(amdgpu::byte_permutes::run)).amdgpu().until_llvm(22).upstream("llvm#198708"),
+    Workaround.pass("hide-ashr-i16", Unit(amdgpu::sdwa::hide_ashr_i16)).amdgpu().until_llvm(22).upstream("llvm#198491"),
+    Workaround.pass("hide-sext-from-floats", Unit(amdgpu::sdwa::hide_sext_from_floats)).amdgpu(),
+    Workaround.pass("hide-fcmp-one-constant", Unit(amdgpu::select_constant::run)).amdgpu().since_llvm(21).upstream("llvm#213029"),
+    Workaround.pass("hide-narrow-ctlz", Unit(amdgpu::count_zeros::run)).amdgpu(),
+    Workaround.pass("hide-float-median", Unit(amdgpu::float_median::run)).amdgpu(),
+    Workaround.pass("hide-fract", Unit(amdgpu::fract::run)).amdgpu(),
+    Workaround.pass("hide-shared-logic", Unit(amdgpu::bitop3::run)).amdgpu().until_llvm(22).upstream("llvm#198556"),
+    Workaround.pass("hide-half-zero-lanes", Unit(amdgpu::half_zeros::hide_from_packing)).amdgpu().until_llvm(22),
+    Workaround.pass("hide-rounded-products", Unit(amdgpu::half_zeros::hide_rounded_products)).amdgpu(),
+    Workaround.pass("hide-zero-addend", Unit(amdgpu::zero_minus::run)).amdgpu(),
 ];

@@ -23,7 +23,7 @@ impl<'a> Runner<'a> {
     pub fn new(session: &'a Session<'a>) -> Self {
         let runs =
             |pass: &Pass| pass.runs_with(session.backend, session.llvm.version.major, &session.options.code);
-        let passes = (1..).zip(super::table()).filter(|(_, pass)| runs(pass)).collect();
+        let passes = (1..).zip(super::TABLE).filter(|(_, pass)| runs(pass)).collect();
         Self { session, passes, input_dumps: RefCell::default() }
     }
 
@@ -157,5 +157,5 @@ impl<'a> Runner<'a> {
 }
 
 fn dump_name(number: usize, pass: &Pass) -> String {
-    format!("pass-{number:02}-{}", pass.name)
+    format!("pass-{number:03}-{}", pass.name)
 }

@@ -341,7 +341,7 @@ fn passes_can_be_listed_skipped_timed_and_dumped() {
     assert_has(&table, &["workaround", "llvm#"]);
     assert_lacks(&sandbox.link("a.bc b.bc --save-temps --time-trace trace"), &["call"]);
     let number = row.split_whitespace().next().unwrap();
-    assert_lacks(&sandbox.text(&format!("out.pass-{number}-optimize-nvptx.0.ll")), &["@helper"]);
+    assert_lacks(&sandbox.text(&format!("out.pass-{number:0>3}-optimize-nvptx.0.ll")), &["@helper"]);
     assert_has(&sandbox.text("trace"), &["\"optimize-nvptx\"", "\"retarget\""]);
     assert_has(&sandbox.link("a.bc b.bc --skip-pass optimize-nvptx"), &["call"]);
     sandbox.linker("a.bc b.bc -o out --skip-pass optimise-nvptx").is_refused(&["`optimize-nvptx`"]);

@@ -14,5 +14,3 @@ pub mod ptx_version;
 pub mod retarget;
 pub mod signatures;
 pub mod weak_exports;
-
-pub use outside_lds as outside_registers;

@@ -4,6 +4,7 @@ pub mod address_spaces;
 pub mod aliases;
 pub mod approximate_math;
 pub mod arithmetic;
+pub mod boolean_overflow;
 pub mod compile_units;
 pub mod constant_writes;
 pub mod constructors;

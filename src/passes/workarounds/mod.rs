@@ -3,6 +3,7 @@
 pub mod alloc_error_shim;
 pub mod amdgpu;
 mod chosen_functions;
+pub mod doubled_calls;
 pub mod int_to_half;
 pub mod minimumnum;
 mod narrow_fma;
@@ -11,6 +12,7 @@ pub mod nvptx;
 pub mod odd_funnel_shifts;
 pub mod odd_lanes;
 mod opaque;
+pub mod ordered_callees;
 pub mod select_signed_zero;
 pub mod vector_funnel_shifts;
 pub mod wide_minus_one;

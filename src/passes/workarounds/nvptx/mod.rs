@@ -1,6 +1,8 @@
 //! Faults of the NVPTX back end.
 
+pub mod atomic_fadd;
 pub mod atomic_ordering;
+pub mod atomic_scope;
 pub mod byte_vectors;
 pub mod canonicalize;
 pub mod dynamic_allocas;
@@ -14,4 +16,5 @@ pub mod odd_width_parameters;
 pub mod scalarize;
 pub mod shl_nsw;
 pub mod sitofp_i1;
+pub mod static_spaces;
 pub mod vector_accesses;
