@@ -163,6 +163,8 @@ const TABLE: &[Pass] = &[
     Workaround.pass("hide-ashr-i16", Unit(amdgpu::sdwa::hide_ashr_i16)).amdgpu().until_llvm(22).upstream("llvm#198491"),
     Workaround.pass("hide-sext-from-floats", Unit(amdgpu::sdwa::hide_sext_from_floats)).amdgpu(),
     Workaround.pass("hide-fcmp-one-constant", Unit(amdgpu::select_constant::run)).amdgpu().since_llvm(21).upstream("llvm#213029"),
+    Workaround.pass("hide-tested-bits", Unit(amdgpu::bit_tests::run)).amdgpu(),
+    Workaround.pass("hide-selected-vectors", Unit(amdgpu::constant_vectors::run)).amdgpu(),
     Workaround.pass("hide-narrow-ctlz", Unit(amdgpu::count_zeros::run)).amdgpu(),
     Workaround.pass("hide-float-median", Unit(amdgpu::float_median::run)).amdgpu(),
     Workaround.pass("hide-fract", Unit(amdgpu::fract::run)).amdgpu(),

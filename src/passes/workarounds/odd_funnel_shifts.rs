@@ -1,5 +1,6 @@
 //! For a funnel shift of an odd width over 64 bits, the back ends want a library routine for the
-//! remainder of the amount. They expand a `urem` that is already in the IR.
+//! remainder of the amount. They expand a `urem` that is already in the IR. For a narrow one, AMDGPU's
+//! makes a `urem` that it gets wrong, and that `hide-dividend-width` must see.
 //!
 //! ```llvm
 //! ; before
@@ -17,7 +18,10 @@ use crate::passes::PassContext;
 pub fn run(module: &mut Module, _: &PassContext) -> Result<()> {
     for call in ir::instructions(module) {
         let (ty, bits) = (call.ty(), call.ty().scalar().integer_bits().unwrap_or(0));
-        if bits <= 64 || bits.is_power_of_two() || !call.calls_intrinsic(&["fshl.", "fshr."]) {
+        if bits.is_power_of_two()
+            || !call.calls_intrinsic(&["fshl.", "fshr."])
+            || (bits <= 64 && call.operand(2).is_constant())
+        {
             continue;
         }
         let builder = Builder::before(module, call);

@@ -32,6 +32,7 @@ const INTRINSICS: &[(&str, Range<u64>, &str)] = &[
 const GAPS: &[(&str, Range<u64>, &str)] = &[
     ("amdgcn.exp.", 9010..9011, "a GPU for graphics"),
     ("amdgcn.exp.", 9400..10_000, "a GPU for graphics"),
+    ("amdgcn.image.", 9400..10_000, "a GPU with image instructions"),
     ("interp.", 12_500..13_000, "a GPU for graphics"),
     ("bvh.", 12_500..13_000, "a GPU for graphics"),
     ("s.wait.event", 12_500..13_000, "a GPU for graphics"),

@@ -4,9 +4,11 @@
 //! value through [`opaque`], so that the fold does not match.
 
 pub mod bfloat;
+pub mod bit_tests;
 pub mod bitop3;
 pub mod byte_permutes;
 pub mod carry_out;
+pub mod constant_vectors;
 pub mod count_zeros;
 pub mod dot_products;
 pub mod dynamic_allocas;

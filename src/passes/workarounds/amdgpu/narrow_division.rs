@@ -36,10 +36,30 @@ pub fn run(module: &mut Module, _: &PassContext) -> Result<()> {
             _ => continue,
         };
         if may_be_narrowed(division) {
-            hide_dividend(module, division, is_signed);
+            hide_dividend(module, in_whole_words(module, division, is_signed), is_signed);
         }
     }
     Ok(())
+}
+
+/// The type itself shows how narrow an `i24` is, so such a division is made one of 32 bits.
+fn in_whole_words<'m>(module: &'m Module, division: Instruction<'m>, is_signed: bool) -> Instruction<'m> {
+    if !(SAFE_UNSIGNED[0] + 1..32).contains(&division.ty().scalar().primitive_bits()) {
+        return division;
+    }
+    let (builder, wide) =
+        (Builder::before(module, division), division.ty().with_scalar(module.context().integer_type(32)));
+    let [dividend, divisor] = [0, 1].map(|index| builder.int_cast(division.operand(index), wide, is_signed));
+    let operation = match division.opcode() {
+        Opcode::SDiv => BinaryOp::SDiv,
+        Opcode::SRem => BinaryOp::SRem,
+        Opcode::UDiv => BinaryOp::UDiv,
+        _ => BinaryOp::URem,
+    };
+    // Two constants would fold, and leave no instruction.
+    let widened = builder.binary(operation, builder.freeze(dividend), divisor);
+    division.replace_with(builder.int_cast(widened, division.ty(), false));
+    widened.as_instruction().expect("its dividend is not constant")
 }
 
 /// A division by a constant becomes shifts or a multiplication, where that is cheap.

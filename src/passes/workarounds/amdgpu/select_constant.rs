@@ -36,8 +36,7 @@ pub fn run(module: &mut Module, _: &PassContext) -> Result<()> {
 }
 
 fn may_have_constant_lane(value: Value<'_>) -> bool {
-    matches!(value.operation(), Opcode::InsertElement | Opcode::ShuffleVector)
-        || (value.is_constant() && !value.is_zero())
+    (value.is_constant() || value.ty().lanes().is_some()) && !value.is_zero()
 }
 
 /// The back end makes one comparison of two, such as `x < K || x > K`.

@@ -1,6 +1,6 @@
-//! How many instructions the workarounds add to real kernels on AMDGPU. It is a program of its own, since
-//! the other tests of the zoo build it in the same place.
+//! How many instructions the workarounds add to real kernels on AMDGPU.
 
+#[path = "../tests/support/mod.rs"]
 mod support;
 
 use support::{LINKER, Run, isolated, zoo};
@@ -14,8 +14,7 @@ fn zoo_instructions(link_arguments: &[&str]) -> usize {
     code.lines().filter(|line| line.starts_with('\t') && !line.contains("s_nop")).count()
 }
 
-#[test]
-fn the_zoo_grows_by_at_most_two_percent() {
+fn main() {
     let table = isolated(LINKER).arg("--list-passes").succeeds();
     let rows = table.lines().map(|line| Vec::from_iter(line.split_whitespace()));
     let skips: Vec<_> =
