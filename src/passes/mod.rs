@@ -105,7 +105,7 @@ const TABLE: &[Pass] = &[
 
     Workaround.pass("hide-ordered-callees", Unit(workarounds::ordered_callees::run)).optimized(),
     Speed.pass("optimize-nvptx", Unit(speed::pipelines::default)).nvptx(),
-    Workaround.pass("postpone-promote-alloca", Unit(amdgpu::promote_alloca::postpone)).amdgpu().since_llvm(21).until_llvm(21),
+    Workaround.pass("postpone-promote-alloca", Unit(amdgpu::promote_alloca::postpone)).amdgpu().since_llvm(21).until_llvm(22),
     Speed.pass("optimize-amdgpu", Unit(speed::pipelines::default_or_lto)).amdgpu(),
     Speed.pass("simplify-long-functions", Unit(speed::long_functions::run)).amdgpu().unoptimized(),
     Speed.pass("infer-parameter-alignment", Unit(speed::pointer_parameters::infer_alignment)).nvptx().optimized(),
@@ -146,6 +146,7 @@ const TABLE: &[Pass] = &[
     Workaround.pass("keep-nan-bits", Unit(nvptx::nan_bits::run)).nvptx().upstream("llvm#219089"),
     Abi.pass("raise-ptx-version", Unit(abi::ptx_version::raise)).nvptx(),
     Workaround.pass("scalarize-odd-vectors", Unit(amdgpu::odd_vectors::run)).amdgpu(),
+    Workaround.pass("freeze-loaded-indexes", Unit(amdgpu::promote_alloca::freeze_loaded_indexes)).amdgpu().until_llvm(22).upstream("llvm#188921"),
     Speed.pass("hide-negative-stack-offsets", Unit(amdgpu::promote_alloca::hide_negative_offsets)).amdgpu().since_llvm(21).until_llvm(21),
     Workaround.pass("hide-indexed-vectors", Unit(amdgpu::uniform_lanes::run)).amdgpu().until_llvm(21),
     Workaround.pass("hide-bfloat-sources", Unit(amdgpu::bfloat::run)).amdgpu(),

@@ -49,5 +49,9 @@ fn may_give_carry(instruction: Instruction<'_>) -> bool {
 }
 
 fn is_boolean(value: Value<'_>) -> bool {
-    !value.is_constant() && (known_bits::width(value, false) == 1 || known_bits::width(value, true) == 1)
+    // The lanes of a vector are not followed.
+    !value.is_constant()
+        && (value.ty().lanes().is_some()
+            || known_bits::width(value, false) == 1
+            || known_bits::width(value, true) == 1)
 }

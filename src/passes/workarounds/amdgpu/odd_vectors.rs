@@ -14,8 +14,5 @@ use crate::passes::PassContext;
 use crate::passes::workarounds::chosen_functions;
 
 pub fn run(module: &mut Module, context: &PassContext) -> Result<()> {
-    chosen_functions::scalarize(module, context, |instruction| {
-        let gives_carries = || instruction.ty().fields().iter().any(|field| field.lanes_of(1).is_some());
-        instruction.ty().has_odd_lanes() || gives_carries()
-    })
+    chosen_functions::scalarize(module, context, |instruction| instruction.ty().has_odd_lanes())
 }

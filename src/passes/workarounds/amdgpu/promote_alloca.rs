@@ -9,27 +9,45 @@
 //! %copy = call i32 @llvm.amdgcn.softwqm.i32(i32 -4)
 //! %previous = getelementptr i8, ptr addrspace(5) %element, i32 %copy
 //! ```
+//!
+//! That pass also uses an index after freeing it, if it is a load from an array that it has promoted too.
+//! A `freeze` between them outlives the load.
 
 use super::opaque;
 use crate::diagnostics::Result;
 use crate::ir;
-use crate::llvm::{Attributed, Module, Opcode, Position, Value};
+use crate::llvm::{Attributed, Builder, Module, Opcode, Position, Value};
 use crate::passes::PassContext;
 
 const MOST_REGISTERS: &str = "amdgpu-promote-alloca-to-vector-max-regs";
 
-/// Runs before the optimiser. [`hide_negative_offsets`] lifts the limit again.
+/// Runs before the optimiser. [`freeze_loaded_indexes`] lifts the limit again.
 pub fn postpone(module: &mut Module, _: &PassContext) -> Result<()> {
     let limit = module.context().string_attribute(MOST_REGISTERS, "0");
     module.definitions().for_each(|function| function.add_attribute(Position::Function, limit));
     Ok(())
 }
 
-pub fn hide_negative_offsets(module: &mut Module, _: &PassContext) -> Result<()> {
+pub fn freeze_loaded_indexes(module: &mut Module, _: &PassContext) -> Result<()> {
     module.definitions().for_each(|function| function.remove_attribute(Position::Function, MOST_REGISTERS));
     for gep in ir::instructions(module).filter(|gep| gep.opcode() == Opcode::GetElementPtr) {
+        for (position, index) in (0..).zip(gep.operands()).skip(1) {
+            if index.operation() == Opcode::Load && is_on_stack(index.operand(0)) && is_on_stack(*gep) {
+                gep.set_operand(position, Builder::before(module, gep).freeze(index));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn is_on_stack(pointer: Value<'_>) -> bool {
+    pointer.underlying_object().operation() == Opcode::Alloca
+}
+
+pub fn hide_negative_offsets(module: &mut Module, _: &PassContext) -> Result<()> {
+    for gep in ir::instructions(module).filter(|gep| gep.opcode() == Opcode::GetElementPtr) {
         for (position, index) in (0..).zip(gep.operands()) {
-            if is_negative(index) && gep.underlying_object().operation() == Opcode::Alloca {
+            if is_negative(index) && is_on_stack(*gep) {
                 opaque::hide_operand(module, gep, position);
             }
         }
