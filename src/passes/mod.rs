@@ -146,6 +146,7 @@ const TABLE: &[Pass] = &[
     Workaround.pass("keep-nan-bits", Unit(nvptx::nan_bits::run)).nvptx().upstream("llvm#219089"),
     Abi.pass("raise-ptx-version", Unit(abi::ptx_version::raise)).nvptx(),
     Workaround.pass("scalarize-odd-vectors", Unit(amdgpu::odd_vectors::run)).amdgpu(),
+    Speed.pass("resume-promote-alloca", Unit(amdgpu::promote_alloca::resume)).amdgpu().since_llvm(21).until_llvm(22),
     Workaround.pass("freeze-loaded-indexes", Unit(amdgpu::promote_alloca::freeze_loaded_indexes)).amdgpu().until_llvm(22).upstream("llvm#188921"),
     Speed.pass("hide-negative-stack-offsets", Unit(amdgpu::promote_alloca::hide_negative_offsets)).amdgpu().since_llvm(21).until_llvm(21),
     Workaround.pass("hide-indexed-vectors", Unit(amdgpu::uniform_lanes::run)).amdgpu().until_llvm(21),

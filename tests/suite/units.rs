@@ -341,7 +341,9 @@ fn tables_of_functions_and_of_kernels_leave_the_program_in_parts() {
         };
         let link = || compiled_units(&cached(&sandbox, &format!("a.bc -a {cpu} -o out")).logs());
         write(5);
-        assert!(link() > 12, "{cpu}");
+        let units = link();
+        // Unoptimised kernels share at most 16 units, by a hash of their names.
+        assert!(units > if cpu.ends_with("-O0") { 8 } else { 12 }, "{cpu}: {units}");
         write(77);
         assert_eq!(link(), 1, "{cpu}");
         assert_eq!(output::check(&sandbox.path("out")).kernels.len(), COUNT as usize);

@@ -21,15 +21,19 @@ use crate::passes::PassContext;
 
 const MOST_REGISTERS: &str = "amdgpu-promote-alloca-to-vector-max-regs";
 
-/// Runs before the optimiser. [`freeze_loaded_indexes`] lifts the limit again.
+/// Runs before the optimiser. [`resume`] lifts the limit again.
 pub fn postpone(module: &mut Module, _: &PassContext) -> Result<()> {
     let limit = module.context().string_attribute(MOST_REGISTERS, "0");
     module.definitions().for_each(|function| function.add_attribute(Position::Function, limit));
     Ok(())
 }
 
-pub fn freeze_loaded_indexes(module: &mut Module, _: &PassContext) -> Result<()> {
+pub fn resume(module: &mut Module, _: &PassContext) -> Result<()> {
     module.definitions().for_each(|function| function.remove_attribute(Position::Function, MOST_REGISTERS));
+    Ok(())
+}
+
+pub fn freeze_loaded_indexes(module: &mut Module, _: &PassContext) -> Result<()> {
     for gep in ir::instructions(module).filter(|gep| gep.opcode() == Opcode::GetElementPtr) {
         for (position, index) in (0..).zip(gep.operands()).skip(1) {
             if index.operation() == Opcode::Load && is_on_stack(index.operand(0)) && is_on_stack(*gep) {
