@@ -1,17 +1,25 @@
 //! The floating-point choices that an input was compiled with.
 
-use crate::llvm::{Attributed, Call, FastMath, Function, Module};
+use crate::llvm::{Attributed, Call, FastMath, Function, Module, Position};
 
 /// An attribute of a function that lets the math library take square roots approximately.
 pub const APPROXIMATE_SQRT: &str = "ptx-link-approximate-sqrt";
 
 /// `--ftz` and clang's `-fgpu-flush-denormals-to-zero` both make it so.
 pub fn flushes(function: Function<'_>) -> bool {
-    denormal_mode(function).is_some_and(|mode| mode.starts_with("preserve-sign"))
+    denormal_mode(function) == Some("preserve-sign")
 }
 
-fn denormal_mode(function: Function<'_>) -> Option<String> {
-    ["denormal-fp-math-f32", "denormal-fp-math"].into_iter().find_map(|key| function.text_attribute(key))
+/// What a function does with a denormal `float` result, if it says.
+fn denormal_mode(function: Function<'_>) -> Option<&'static str> {
+    const MODES: [&str; 4] = ["ieee", "preserve-sign", "positive-zero", "dynamic"];
+    // From LLVM 23 on, one number holds four modes of two bits each. This one is the third.
+    if let Some(modes) = function.number(Position::Function, "denormal_fpenv") {
+        return Some(MODES[(modes >> 4 & 3) as usize]);
+    }
+    let keys = ["denormal-fp-math-f32", "denormal-fp-math"];
+    let text = keys.into_iter().find_map(|key| function.text_attribute(key))?;
+    MODES.into_iter().find(|mode| text.starts_with(mode))
 }
 
 /// What every caller of the vendor's math library allows. There is one copy of it, so one caller that
@@ -26,10 +34,8 @@ pub struct Allowances {
 impl Allowances {
     pub fn of_callers(module: &Module, is_routine: impl Fn(Function) -> bool) -> Self {
         // A library's own functions follow their callers.
-        let is_from_user = |call: &Call| {
-            !is_routine(call.function())
-                && denormal_mode(call.function()).is_none_or(|mode| !mode.starts_with("dynamic"))
-        };
+        let is_from_user =
+            |call: &Call| !is_routine(call.function()) && denormal_mode(call.function()) != Some("dynamic");
         let calls = module.definitions().filter(|&function| is_routine(function)).flat_map(Function::calls);
         let has_floats =
             |call: &Call| call.arguments().chain([***call]).any(|value| value.ty().scalar().is_float());

@@ -33,6 +33,8 @@ pub fn needs_full_read(module: &Module) -> bool {
 const TABLE: &[Pass] = &[
     // The back ends would otherwise convert wider integers to floats with library calls.
     Lower.pass("expand-wide-fp-converts", LlvmOption("-expand-fp-convert-bits=128")),
+    // Or else every atomic addition of floats is a loop. `keep-denormals-in-atomic-fadd` needs one less often.
+    Speed.pass("allow-native-atomic-fadd", LlvmOption("-nvptx-allow-ftz-atomics")).nvptx().since_llvm(23),
     // A 64-bit `llvm.amdgcn.mul.u24` loses its masks, and is then added by a 32-bit multiply-add. Only
     // this part of the back end makes one. Instruction selection still finds 24-bit multiplies.
     Workaround.pass("select-mul24-late", LlvmOption("-amdgpu-codegenprepare-mul24=false")).amdgpu().until_llvm(22).upstream("llvm#198729"),
@@ -111,7 +113,7 @@ const TABLE: &[Pass] = &[
     Speed.pass("infer-parameter-alignment", Unit(speed::pointer_parameters::infer_alignment)).nvptx().optimized(),
     Lower.pass("expand-shared-tables", Unit(lower::shared_tables::run)).optimized(),
     Lower.pass("copy-over-aligned-parameters", Unit(lower::over_aligned_parameters::run)).nvptx(),
-    Workaround.pass("keep-denormals-in-atomic-fadd", Unit(nvptx::atomic_fadd::run)).nvptx().until_llvm(22),
+    Workaround.pass("keep-denormals-in-atomic-fadd", Unit(nvptx::atomic_fadd::run)).nvptx(),
     Lower.pass("guard-stack-atomics", Unit(lower::stack_atomics::run)).nvptx(),
     Lower.pass("lower-arithmetic", Unit(lower::arithmetic::run)),
     Workaround.pass("round-fma-once-nvptx", Unit(nvptx::narrow_fma::run)).nvptx(),
