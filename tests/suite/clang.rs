@@ -263,3 +263,27 @@ fn other_work_goes_to_the_real_tool() {
     assert_eq!(output::check(&sandbox.path("out")).kernels, ["k"]);
     sandbox.linker("--clang-tools=copy").is_refused(&["copy/ld.lld", "another program"]);
 }
+
+/// As a whole program, ptxas would copy every function into every kernel, which can take hours.
+#[test]
+fn a_cubin_has_one_copy_of_a_table_that_many_kernels_call() {
+    let sandbox = Sandbox::new();
+    for (count, has_copies) in [(8, true), (50, false)] {
+        let entries: Vec<_> = (0..count).map(|n| format!("ptr @step{n}")).collect();
+        let mut ir = format!("@steps = addrspace(1) global [{count} x ptr] [{}]\n", entries.join(", "));
+        for n in 0..count {
+            ir += &format!(
+                "define i32 @step{n}(i32 %x) {{\n%y = add i32 %x, {n}\nret i32 %y\n}}
+                define KERNEL void @k{n}(ptr %p, i32 %i) {{
+                %at = getelementptr ptr, ptr addrspace(1) @steps, i32 %i\n%f = load ptr, ptr addrspace(1) %at
+                %y = call i32 %f(i32 {n})\nstore i32 %y, ptr %p\nret void\n}}\n"
+            );
+        }
+        sandbox.assemble("a", crate::support::NVPTX, &ir);
+        let mut linker = sandbox.linker("a.bc -a sm_80 --emit cubin -o out --ptxas");
+        linker.arg(tool("cuda-sdk/bin/ptxas")).succeeds();
+        check_cubin(&sandbox, &sandbox.path("out"), &[" k7", "step7", " steps"]);
+        let symbols = sandbox.command("llvm-nm-22", "out").succeeds();
+        assert_eq!(symbols.contains("$k7$"), has_copies, "{symbols}");
+    }
+}

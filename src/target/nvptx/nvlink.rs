@@ -4,7 +4,7 @@ use crate::diagnostics::{Diagnostic, Result};
 use crate::input::{Object, elf::ElfObject};
 use crate::os::paths;
 use crate::os::process::{Scratch, Started};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const DEVICE_RUNTIME: &str = "libcudadevrt.a";
@@ -20,11 +20,15 @@ pub fn is_reserved(symbol: &str) -> bool {
     [".nv.", "__cuda_", "__UDT", "__UFT"].iter().any(|prefix| symbol.starts_with(prefix))
 }
 
+pub fn beside(ptxas: &Path) -> PathBuf {
+    ptxas.canonicalize().unwrap_or_else(|_| ptxas.to_owned()).with_file_name(paths::program_file("nvlink"))
+}
+
 /// `own` is relocatable. nvlink and its library are taken from the toolkit that `ptxas` is part of.
 pub fn link(ptxas: &Path, cpu: &str, own: &[u8], objects: &[&Object]) -> Result<Vec<u8>> {
     let scratch = Scratch::new()?;
-    let ptxas = ptxas.canonicalize().unwrap_or_else(|_| ptxas.to_owned());
-    let mut nvlink = Command::new(ptxas.with_file_name(paths::program_file("nvlink")));
+    let program = beside(ptxas);
+    let mut nvlink = Command::new(&program);
     nvlink.current_dir(scratch.path()).args(["--arch", cpu, "-o", "linked.cubin"]);
     let mut needs_runtime = false;
     for (number, bytes) in [own].into_iter().chain(objects.iter().map(|object| object.bytes)).enumerate() {
@@ -34,7 +38,7 @@ pub fn link(ptxas: &Path, cpu: &str, own: &[u8], objects: &[&Object]) -> Result<
         nvlink.arg(name);
     }
     if needs_runtime {
-        let toolkit = ptxas.ancestors().nth(2).unwrap_or(&ptxas);
+        let toolkit = program.ancestors().nth(2).unwrap_or(&program);
         let debian = format!("lib/{}-linux-gnu", std::env::consts::ARCH);
         let mut places = ["lib64", "lib", &debian]
             .map(|directory| toolkit.join(directory).join(DEVICE_RUNTIME))

@@ -16,6 +16,9 @@ use std::process::Command;
 const OLDEST_ASSEMBLED: u32 = 50;
 /// CUDA 13's oldest.
 const OLDEST_EVERYWHERE: &str = "sm_75";
+/// Below either of these, a whole program's better code is worth ptxas's time.
+const FEWEST_POINTER_CALLERS: usize = 40;
+const MOST_COPIES: usize = 2000;
 
 /// Returns the cubin and the log. They are cached, since ptxas often takes longer than the link.
 fn run(
@@ -54,6 +57,20 @@ pub fn is_wrong_release(error: &Error) -> bool {
     ["'gpu-name'", "Unsupported .version"].iter().any(|complaint| error.to_string().contains(complaint))
 }
 
+/// In a whole program, ptxas compiles each function that a pointer may reach again for each kernel that
+/// calls through one. In relocatable code it compiles each once.
+fn has_many_copies(ptx: &str) -> bool {
+    let Ok(file) = text::PtxFile::parse(ptx) else { return false };
+    let functions = file.items.iter().filter(|item| item.kind == text::ItemKind::Function);
+    let (kernels, others): (Vec<&text::Item>, Vec<_>) = functions.partition(|item| item.is_kernel());
+    let calls_pointer = |item: &&&text::Item| item.text.contains(".callprototype");
+    let callers = match others.iter().any(|item| calls_pointer(&item)) {
+        true => kernels.len(),
+        false => kernels.iter().filter(calls_pointer).count(),
+    };
+    callers >= FEWEST_POINTER_CALLERS && callers * others.len() > MOST_COPIES
+}
+
 pub fn assemble(
     ptxas: &Path,
     ptx: &[u8],
@@ -61,9 +78,13 @@ pub fn assemble(
     target: &Nvptx,
     options: &Options,
 ) -> Result<Assembled> {
-    let launches_kernels = || text::imports(&String::from_utf8_lossy(ptx)).any(nvlink::is_in_device_runtime);
-    let needs_nvlink =
-        !objects.is_empty() || (options.symbols.allow_undefined.is_empty() && launches_kernels());
+    let text = String::from_utf8_lossy(ptx);
+    let launches_kernels = || text::imports(&text).any(nvlink::is_in_device_runtime);
+    // Only for a whole program does ptxas count a kernel's callees in its costs.
+    let saves_time =
+        || !options.costs.needs_report() && has_many_copies(&text) && nvlink::beside(ptxas).is_file();
+    let needs_nvlink = !objects.is_empty()
+        || (options.symbols.allow_undefined.is_empty() && (launches_kernels() || saves_time()));
     let run = |cpu: &str| run(ptxas, ptx, cpu, needs_nvlink, options);
     let may_stand_in = !options.files.emit.contains(&crate::cli::options::Emit::Cubin);
     let cpu = if may_stand_in && target.sm < OLDEST_ASSEMBLED { OLDEST_EVERYWHERE } else { &target.spec.cpu };
