@@ -8,6 +8,8 @@ use xxhash_rust::xxh3::Xxh3;
 const LARGEST_HASHED_WHOLE: usize = 8 << 20;
 /// The start has the build ID, if there is one, and both ends have the addresses of the sections.
 const END_BYTES: usize = 64 << 10;
+/// The type and name of the ELF note that holds a hash of the whole program.
+const BUILD_ID_NOTE: &[u8] = b"\x03\0\0\0GNU\0";
 const SAMPLES: usize = 32;
 const SAMPLE_BYTES: usize = 4 << 10;
 
@@ -15,7 +17,9 @@ const SAMPLE_BYTES: usize = 4 << 10;
 pub fn of_program(path: &Path) -> Option<u128> {
     let bytes = Contents::open(path).ok()?;
     let mut hash = Xxh3::with_seed(bytes.len() as u64);
-    if bytes.len() <= LARGEST_HASHED_WHOLE {
+    let has_build_id =
+        || bytes[..SAMPLE_BYTES].windows(BUILD_ID_NOTE.len()).any(|part| part == BUILD_ID_NOTE);
+    if bytes.len() <= SAMPLES * END_BYTES || (bytes.len() <= LARGEST_HASHED_WHOLE && !has_build_id()) {
         hash.update(&bytes);
     } else {
         hash.update(&bytes[..END_BYTES]);
