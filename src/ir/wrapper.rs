@@ -2,7 +2,7 @@
 
 use crate::llvm::{
     Attributed, Builder, Call, CallingConvention, Cast, Function, Linkage, Module, ORIGIN_TAG, Position,
-    Type, Value,
+    Type, TypeKind, Value,
 };
 
 /// What OpenCL and its kin say about a kernel and its parameters.
@@ -74,10 +74,17 @@ pub fn forward<'m>(module: &'m Module, wrapper: Function<'m>, callee: Function<'
     });
 }
 
-/// Extends or truncates the bits of an integer, or of a vector of them.
+/// Extends or truncates the bits of an integer, of a vector of them, or of each one in a struct or an array.
 pub fn resized<'m>(builder: &Builder<'m>, value: Value<'m>, to: Type<'m>) -> Value<'m> {
     if value.ty() == to {
         return value;
+    }
+    if matches!(to.kind(), TypeKind::Struct | TypeKind::Array) {
+        let fields =
+            to.as_array().map_or_else(|| to.fields(), |(element, length)| vec![element; length as usize]);
+        return (0..).zip(fields).fold(to.poison(), |whole, (index, field)| {
+            builder.insert_value(whole, resized(builder, builder.extract_value(value, index), field), index)
+        });
     }
     let [old, new] = [value.ty(), to].map(|ty| builder.context.integer_type(ty.primitive_bits()));
     let value = if value.ty().lanes().is_some() { builder.freeze(value) } else { value };

@@ -78,10 +78,8 @@ impl<'m> Instruction<'m> {
     /// Whether both have the same opcode and type and, if they compare, the same predicate.
     pub fn is_same_operation(self, other: Self) -> bool {
         let predicate = |instruction: Self| match instruction.opcode() {
-            // SAFETY: it is an integer comparison.
-            Opcode::ICmp => unsafe { llvm!(LLVMGetICmpPredicate(instruction.raw()) as u32) },
-            Opcode::FCmp => instruction.fcmp_predicate(),
-            _ => 0,
+            Opcode::FCmp => Some(instruction.fcmp_predicate()),
+            _ => instruction.icmp_predicate(),
         };
         (self.opcode(), self.ty(), predicate(self)) == (other.opcode(), other.ty(), predicate(other))
     }

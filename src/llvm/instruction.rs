@@ -310,11 +310,19 @@ impl<'m> Instruction<'m> {
         self.is_atomic() && self.unchecked_single_thread()
     }
 
+    pub(super) fn icmp_predicate(self) -> Option<u32> {
+        // SAFETY: it is an integer comparison.
+        (self.opcode() == Opcode::ICmp).then(|| unsafe { llvm!(LLVMGetICmpPredicate(self.raw()) as u32) })
+    }
+
+    /// The signed predicates come last.
     pub fn is_signed_icmp(self) -> bool {
-        // SAFETY: it is an integer comparison. The signed predicates come last.
-        self.opcode() == Opcode::ICmp
-            && unsafe { llvm!(LLVMGetICmpPredicate(self.raw()) as u32) }
-                >= sys::LLVMIntPredicate::LLVMIntSGT as u32
+        self.icmp_predicate().is_some_and(|predicate| predicate >= sys::LLVMIntPredicate::LLVMIntSGT as u32)
+    }
+
+    /// `eq` and `ne` come first.
+    pub fn is_equality_icmp(self) -> bool {
+        self.icmp_predicate().is_some_and(|predicate| predicate <= sys::LLVMIntPredicate::LLVMIntNE as u32)
     }
 
     /// A floating-point comparison as four bits: true if unordered, less, greater, equal.

@@ -11,6 +11,7 @@ pub mod nested_frexp;
 pub mod nvptx;
 pub mod odd_funnel_shifts;
 pub mod odd_lanes;
+pub mod odd_width_parameters;
 mod opaque;
 pub mod ordered_callees;
 pub mod select_signed_zero;

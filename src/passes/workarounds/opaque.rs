@@ -13,8 +13,13 @@ use crate::llvm::{Assembly, Builder, Cast, Instruction, Module, Value};
 
 const EMPTY_ASSEMBLY: Assembly = Assembly { text: "", constraints: "=r,0", has_side_effects: false };
 
-/// `value` is an integer, a float, or a vector of those.
+/// `value` is a pointer, an integer, a float, or a vector of numbers.
 pub fn copy<'m>(module: &'m Module, builder: &Builder<'m>, value: Value<'m>) -> Value<'m> {
+    if let Some((space, layout)) = value.ty().address_space().zip(module.data_layout()) {
+        let address = builder.context.integer_type(8 * layout.pointer_size(space));
+        let hidden = copy(module, builder, builder.cast(Cast::PtrToInt, value, address));
+        return builder.cast(Cast::IntToPtr, hidden, value.ty());
+    }
     let (context, bits) = (builder.context, value.ty().primitive_bits());
     let (word, words) = (context.integer_type(32), bits.div_ceil(32));
     let (exact, padded) = (context.integer_type(bits), context.integer_type(32 * words));

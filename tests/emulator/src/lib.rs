@@ -33,3 +33,17 @@ pub enum Argument<'a> {
 pub trait Device {
     fn launch(&mut self, kernel: &str, launch: &Launch, arguments: &mut [Argument]) -> Result<(), String>;
 }
+
+/// `x * y + z` for operands of at most 32 bits, whose product is exact. An inexact sum is made odd, so that
+/// rounding it again to such a type does no harm.
+pub fn narrow_fma(x: f64, y: f64, z: f64) -> f64 {
+    let (product, sum) = (x * y, x * y + z);
+    let lost = if product.abs() > z.abs() { z - (sum - product) } else { product - (sum - z) };
+    if !sum.is_finite() || lost == 0.0 || sum.to_bits() & 1 == 1 {
+        sum
+    } else if lost > 0.0 {
+        sum.next_up()
+    } else {
+        sum.next_down()
+    }
+}

@@ -141,6 +141,11 @@ impl Builder<'_> {
         self.resize(input, ty, false)
     }
 
+    /// A new input that all threads share.
+    pub fn uniform(&mut self, ty: Type) -> Id {
+        self.push(Operation::Input { is_uniform: true }, ty, &[])
+    }
+
     /// The last shape's result if nothing has used it, or else an earlier value or a new input.
     pub fn value(&mut self, ty: Type) -> Id {
         if let Some(id) = self.unused.take() {

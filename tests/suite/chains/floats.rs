@@ -42,19 +42,6 @@ pub fn from_integer(ty: Type, whole: u128) -> f64 {
     ((whole >> excess | u128::from(whole.trailing_zeros() < excess)) << excess) as f64
 }
 
-/// For operands of at most 32 bits, whose product is exact. An inexact sum is made odd, so that it is no tie.
-fn narrow_fma(x: f64, y: f64, z: f64) -> f64 {
-    let (product, sum) = (x * y, x * y + z);
-    let lost = if product.abs() > z.abs() { z - (sum - product) } else { product - (sum - z) };
-    if !sum.is_finite() || lost == 0.0 || sum.to_bits() & 1 == 1 {
-        sum
-    } else if lost > 0.0 {
-        sum.next_up()
-    } else {
-        sum.next_down()
-    }
-}
-
 /// In steps, since the power itself may be out of range. Only the last step can round.
 fn ldexp(x: f64, exponent: i32) -> f64 {
     if x == 0.0 || !x.is_finite() {
@@ -145,7 +132,7 @@ pub fn apply(name: &str, from: Type, to: Type, lanes: [u128; 3]) -> Option<u128>
         "fmul" => x * y,
         "fdiv" => x / y,
         "sqrt" => x.sqrt(),
-        "fma" if to.bits < 64 => narrow_fma(x, y, z),
+        "fma" if to.bits < 64 => emulator::narrow_fma(x, y, z),
         "fma" => x.mul_add(y, z),
         "ldexp" => ldexp(x, lanes[1] as i32),
         "fraction" => frexp(x).0,

@@ -47,12 +47,13 @@ const AMD_GPUS: [&str; 7] = [
 ];
 const NVIDIA_GPUS: [&str; 4] = ["sm_70", "sm_90", "sm_50", "sm_80"];
 /// The passes that repair them, each with a GPU that has the fault.
-const KNOWN_FAULTS: [(&str, &str); 10] = [
+const KNOWN_FAULTS: [(&str, &str); 11] = [
     ("form-dot4", "gfx90a"),
     ("select-mul24-late", "gfx90a"),
     ("hide-dividend-width", "gfx90a"),
     ("hide-ashr-i16", "gfx90a"),
     ("hide-sum-before-carry", "gfx90a"),
+    ("repeat-branch-compares", "gfx90a"),
     ("hide-shifts-from-perm", "gfx1100"),
     ("hide-fcmp-one-constant", "gfx1100"),
     ("hide-zero-addend", "gfx1100"),

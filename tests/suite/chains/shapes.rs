@@ -32,6 +32,7 @@ pub const SHAPES: &[(usize, Shape)] = &[
     (3, vector_lanes),
     (2, stack_array),
     (2, control_flow),
+    (2, shared_condition),
 ];
 
 fn arithmetic(b: &mut Builder) -> Id {
@@ -576,4 +577,15 @@ fn control_flow(b: &mut Builder) -> Id {
             b.push(Operation::Loop(name), ty, &[first, second, count])
         }
     }
+}
+
+/// One comparison that a branch and a `select` both read, as at the head of a loop whose bound is chosen.
+fn shared_condition(b: &mut Builder) -> Id {
+    let (compared, ty) =
+        (b.pick(&[int(32), int(64), int(64), float(32), float(64)]), b.pick(&[int(32), int(64)]));
+    let (left, right) = (b.uniform(compared), b.uniform(compared));
+    let (condition, first, second) = (b.compare(left, right), b.uniform(ty), b.uniform(ty));
+    let (chosen, other) = (b.push(Operation::Select, ty, &[condition, first, second]), b.value(ty));
+    let taken = if b.one_in(4) { condition } else { b.with_constant("xor", condition, 1u8) };
+    b.push(Operation::Branch, ty, &[taken, chosen, other])
 }

@@ -4,8 +4,10 @@
 //! value through [`opaque`], so that the fold does not match.
 
 pub mod bfloat;
+pub mod bit_fields;
 pub mod bit_tests;
 pub mod bitop3;
+pub mod branch_compares;
 pub mod byte_permutes;
 pub mod carry_out;
 pub mod constant_vectors;
@@ -21,6 +23,7 @@ pub mod half_zeros;
 mod known_bits;
 pub mod narrow_division;
 pub mod narrow_fma;
+pub mod negated_sums;
 pub mod odd_vectors;
 pub mod or_ones;
 pub mod promote_alloca;

@@ -1,6 +1,6 @@
 //! An addition of over 64 bits loses its carry if its low half is uniform and its high half is not: the
 //! scalar unit leaves the carry in SCC, and the vector unit reads it from VCC. One copy of a whole operand
-//! makes all of its words uniform, or none.
+//! makes all of its words uniform, or none. An operand that is too wide for that is moved to the vector unit.
 //!
 //! ```llvm
 //! ; before
@@ -12,9 +12,10 @@
 //! %sum = add i128 %whole, %y
 //! ```
 
+use super::opaque;
 use crate::diagnostics::Result;
 use crate::ir::{self, lanes::per_lane};
-use crate::llvm::{Builder, Cast, Instruction, Module, Opcode, Value};
+use crate::llvm::{BinaryOp, Builder, Cast, Instruction, Module, Opcode, Value};
 use crate::passes::PassContext;
 
 /// The widest register tuple.
@@ -34,7 +35,7 @@ pub fn run(module: &mut Module, context: &PassContext) -> Result<()> {
 }
 
 fn is_wide(value: Value<'_>) -> bool {
-    matches!(value.ty().scalar().integer_bits(), Some(65..=MOST_BITS))
+    value.ty().scalar().integer_bits().is_some_and(|bits| bits > 64)
 }
 
 fn may_carry(instruction: Instruction<'_>) -> bool {
@@ -77,8 +78,18 @@ fn copy_whole<'m>(module: &'m Module, builder: &Builder<'m>, value: Value<'m>) -
     let bits = value.ty().primitive_bits().next_power_of_two();
     let (padded, tuple) =
         (builder.context.integer_type(bits), builder.context.integer_type(32).vector(bits / 32));
-    let words = builder.cast(Cast::BitCast, builder.int_cast(value, padded, false), tuple);
-    let copy =
-        builder.call_named(module, &format!("llvm.amdgcn.softwqm.{}", tuple.mangled()), tuple, &[words]);
-    builder.int_cast(builder.cast(Cast::BitCast, **copy, padded), value.ty(), false)
+    let whole = builder.int_cast(value, padded, false);
+    let copy = if bits <= MOST_BITS {
+        let words = builder.cast(Cast::BitCast, whole, tuple);
+        let copy =
+            builder.call_named(module, &format!("llvm.amdgcn.softwqm.{}", tuple.mangled()), tuple, &[words]);
+        builder.cast(Cast::BitCast, **copy, padded)
+    } else {
+        // It counts the bits of an empty mask. LLVM takes that to differ between threads.
+        let word = tuple.scalar();
+        let count = builder.call_named(module, "llvm.amdgcn.mbcnt.lo", word, &[word.zero(), word.zero()]);
+        let zero = builder.int_cast(opaque::copy(module, builder, **count), padded, true);
+        builder.binary(BinaryOp::Xor, whole, zero)
+    };
+    builder.int_cast(copy, value.ty(), false)
 }

@@ -12,7 +12,6 @@ pub mod initializers;
 pub mod nan_bits;
 pub mod narrow_float_intrinsics;
 pub mod narrow_fma;
-pub mod odd_width_parameters;
 pub mod scalarize;
 pub mod shl_nsw;
 pub mod sitofp_i1;

@@ -55,21 +55,8 @@ impl Floats {
 
     /// A value that rounds to the type as the exact `a * b + c` does.
     pub fn fma(&self) -> f64 {
-        if self.of == Type::F64 {
-            return self.a.mul_add(self.b, self.c);
-        }
-        // The product is exact. Rounding the sum to odd makes the second rounding harmless.
-        let (product, addend) = (self.a * self.b, self.c);
-        let sum = product + addend;
-        let lost =
-            if product.abs() > addend.abs() { addend - (sum - product) } else { product - (sum - addend) };
-        if !sum.is_finite() || lost == 0.0 || sum.to_bits() & 1 == 1 {
-            sum
-        } else if lost > 0.0 {
-            sum.next_up()
-        } else {
-            sum.next_down()
-        }
+        let fma = if self.of == Type::F64 { f64::mul_add } else { crate::narrow_fma };
+        fma(self.a, self.b, self.c)
     }
 
     /// The product is rounded, and flushed if it is a denormal.
