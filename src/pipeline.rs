@@ -75,6 +75,7 @@ pub fn link(session: &Session, inputs: &Inputs, cache: Option<&Cache>) -> Result
         product.warnings.push(check::nothing_exported());
     }
     product.warnings.extend(target.doubts(&objects));
+    product.warnings.extend((!options.tools.no_device_libs).then(|| explainer.software_math()).flatten());
     if session.inspects_output() {
         timeline
             .phase("measure", || measure(session, &mut product, &units, &objects, &causes, &explainer))?;

@@ -94,6 +94,25 @@ impl Explainer<'_> {
         }
     }
 
+    /// A warning, if math comes from `compiler_builtins` only because the vendor's library is missing.
+    pub fn software_math(&self) -> Option<Diagnostic> {
+        let library = self.target.facts().math_library;
+        let is_software = |node: usize| {
+            let node = &self.graph.nodes[node];
+            math_names::split(&node.source_name).is_some_and(|(function, _)| math_names::is_inexact(function))
+                && node.origin.is_some_and(|input| self.catalog.inputs[input].contains("compiler_builtins"))
+        };
+        let first = (0..self.graph.nodes.len()).find(|&node| is_software(node))?;
+        let chain = self.chain_to(None, |node| node == first).filter(|_| !self.catalog.has(library))?;
+        let warning = Diagnostic::new(format!(
+            "{} was not found, so `{}` comes from `compiler_builtins`, whose math is several times larger and slower",
+            library.file_name(),
+            self.graph.nodes[first].source_name
+        ));
+        let warning = warning.note(format!("needed by {chain}")).help(library.install_help());
+        Some(warning.help("or pass --no-device-libs to keep this math"))
+    }
+
     /// The shortest chain from `root`, or else from any root, to a node that is `wanted`.
     pub fn chain_to(&self, root: Option<&str>, wanted: impl Fn(usize) -> bool) -> Option<String> {
         let starts =

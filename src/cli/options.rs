@@ -1,5 +1,6 @@
 //! What the user asked for. Every command-line dialect is rewritten to these options.
 
+use crate::ir::launch_bounds::LaunchBounds;
 use clap::builder::styling::{AnsiColor, Styles};
 use clap::builder::{FalseyValueParser, OsStringValueParser, TypedValueParser};
 use clap::{ArgAction, Args, Parser, ValueEnum};
@@ -97,6 +98,9 @@ pub struct CodeOptions {
     /// Each thread's stack, for an AMDGPU kernel that can recurse [default: 16 KiB more than is known]
     #[arg(long, value_name = "BYTES")]
     pub stack_size: Option<u32>,
+    /// The most threads in a block, and the blocks to fit on a multiprocessor; for one kernel or all
+    #[arg(long, value_name = "[KERNEL=]THREADS[,BLOCKS]")]
+    pub launch_bounds: Vec<KernelBounds>,
     /// Optimisation level
     #[arg(short = 'O', value_name = "LEVEL", default_value = "2")]
     pub level: OptLevel,
@@ -112,7 +116,10 @@ pub struct CodeOptions {
     /// Flush f32 denormals to zero
     #[arg(long)]
     pub ftz: bool,
-    /// Allow approximate math; implies --fma and --ftz
+    /// Send the libm crate's sin, exp and the like to the vendor's library
+    #[arg(long)]
+    pub vendor_math: bool,
+    /// Allow approximate math; implies --fma, --ftz and --vendor-math
     #[arg(long)]
     pub fast_math: bool,
     /// Pass an option to LLVM
@@ -130,6 +137,10 @@ impl CodeOptions {
 
     pub fn flushes_denormals(&self) -> bool {
         self.ftz || self.fast_math
+    }
+
+    pub fn prefers_vendor_math(&self) -> bool {
+        self.vendor_math || self.fast_math
     }
 
     pub fn optimizes(&self) -> bool {
@@ -327,6 +338,24 @@ pub enum Cost {
     F64,
     Recursion,
     Panic,
+}
+
+/// One `--launch-bounds`.
+#[derive(Clone, Debug)]
+pub struct KernelBounds {
+    /// `None` for every kernel that has no bounds of its own.
+    pub kernel: Option<String>,
+    pub bounds: LaunchBounds,
+}
+
+impl std::str::FromStr for KernelBounds {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (kernel, bounds) =
+            text.rsplit_once('=').map_or((None, text), |(name, rest)| (Some(name.into()), rest));
+        Ok(Self { kernel, bounds: bounds.parse()? })
+    }
 }
 
 /// A PTX ISA version in LLVM's form: 78 is 7.8.

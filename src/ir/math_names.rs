@@ -15,6 +15,12 @@ pub fn is_transcendental(function: &str) -> bool {
     TRANSCENDENTAL.split(' ').any(|known| known == function)
 }
 
+/// Whether its last bit depends on the library. These are the ones that Rust's `libm` has.
+pub fn is_inexact(function: &str) -> bool {
+    const SPECIAL: &str = "acosh asinh atanh cbrt erf erfc expm1 hypot j0 j1 lgamma log1p tgamma y0 y1";
+    is_transcendental(function) || SPECIAL.split(' ').any(|known| known == function)
+}
+
 /// Splits a C math name into its function, and whether that is on `double` rather than `float`.
 pub fn split(name: &str) -> Option<(&str, bool)> {
     let is_known =

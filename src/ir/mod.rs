@@ -9,6 +9,7 @@ pub mod float_mode;
 pub mod graph;
 pub mod kernel;
 pub mod lanes;
+pub mod launch_bounds;
 pub mod math_names;
 pub mod names;
 pub mod pointer_uses;
@@ -22,6 +23,8 @@ use rustc_hash::FxHashSet;
 
 /// Address spaces. Both vendors number these alike.
 pub mod space {
+    use crate::llvm::{Builder, Module, Value};
+
     pub const GENERIC: u32 = 0;
     pub const GLOBAL: u32 = 1;
     pub const SHARED: u32 = 3;
@@ -36,6 +39,14 @@ pub mod space {
             "constant" => Some(CONSTANT),
             _ => None,
         }
+    }
+
+    /// Casts a generic pointer to the space that it is known to be in, and back. The back end follows that.
+    pub fn assume<'m>(module: &'m Module, pointer: Value<'m>, space: u32) {
+        let builder = Builder::after_definition(module, pointer);
+        let specific = builder.pointer_cast(pointer, module.context().pointer_type(space));
+        pointer.replace_all_uses_with(builder.pointer_cast(specific, pointer.ty()));
+        specific.as_instruction().expect("it is not constant").set_operand(0, pointer);
     }
 }
 

@@ -27,7 +27,7 @@ pub fn stabilize(module: &Module) {
 }
 
 /// The name without the numbers that compilers and linkers append.
-fn stem(global: Global<'_>) -> String {
+pub fn stem(global: Global<'_>) -> String {
     let full = global.name();
     let mut name = full.as_str();
     loop {

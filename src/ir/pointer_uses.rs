@@ -88,3 +88,18 @@ pub fn of<'m>(root: Value<'m>, through: &[Opcode]) -> Vec<PointerUse<'m>> {
     }
     uses
 }
+
+/// What a pointer may be computed from by offsets, casts between spaces, phis and selects.
+pub fn origins(pointer: Value<'_>) -> Vec<Value<'_>> {
+    walk::reachable([pointer], bases).filter(|&value| bases(value).is_empty()).collect()
+}
+
+/// One step of [`origins`].
+pub fn bases(pointer: Value<'_>) -> Vec<Value<'_>> {
+    match pointer.operation() {
+        Opcode::GetElementPtr | Opcode::AddrSpaceCast => vec![pointer.operand(0)],
+        Opcode::Select => vec![pointer.operand(1), pointer.operand(2)],
+        Opcode::Phi => pointer.operands().collect(),
+        _ => Vec::new(),
+    }
+}

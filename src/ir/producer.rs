@@ -12,3 +12,8 @@ pub fn clang_version(module: &Module) -> Option<u32> {
 pub fn cuda_clang_version(module: &Module) -> Option<u32> {
     clang_version(module).filter(|_| module.integer_flag("nvvm-reflect-ftz").is_some())
 }
+
+pub fn is_rustc(module: &Module) -> bool {
+    let mut producers = module.named_metadata("llvm.ident").into_iter().flatten().flatten();
+    producers.any(|producer| producer.metadata_string().is_some_and(|text| text.starts_with("rustc")))
+}

@@ -105,6 +105,16 @@ impl<'m> Builder<'m> {
         )
     }
 
+    /// Builds at the first place where a parameter or an instruction can be used.
+    pub fn after_definition(module: &'m Module, value: Value<'m>) -> Self {
+        match value.parameter_of() {
+            Some(function) => {
+                Self::before(module, function.instructions().next().expect("a body is not empty"))
+            }
+            None => Self::after(module, value.as_instruction().expect("it is not constant")),
+        }
+    }
+
     /// Builds in a new last block of `function`.
     pub fn in_new_block(module: &'m Module, function: Function<'m>) -> Self {
         // SAFETY: the function owns the new block.
@@ -150,6 +160,14 @@ impl<'m> Builder<'m> {
         fn unaligned_load(ty: Type<'m>, address: Value<'m>) -> Instruction = LLVMBuildLoad2;
         fn extract_element_at(vector: Value<'m>, index: Value<'m>) -> Value = LLVMBuildExtractElement;
         fn insert_element_at(vector: Value<'m>, lane: Value<'m>, index: Value<'m>) -> Value = LLVMBuildInsertElement;
+    }
+
+    pub fn is_nan(&self, real: Value<'m>) -> Value<'m> {
+        let unordered = sys::LLVMRealPredicate::LLVMRealUNO;
+        // SAFETY: the builder has a position, and the handle is live.
+        unsafe {
+            Value::wrap(llvm!(LLVMBuildFCmp(self.raw(), unordered, real.raw(), real.raw(), c"".as_ptr())))
+        }
     }
 
     pub fn extract_element(&self, vector: Value<'m>, index: u32) -> Value<'m> {

@@ -150,6 +150,11 @@ impl Module<'_> {
         }
     }
 
+    pub fn remove_tag<'m>(&'m self, instruction: Instruction<'m>, tag: &str) {
+        // SAFETY: it is an instruction, and null removes the attachment.
+        unsafe { llvm!(LLVMSetMetadata(instruction.raw(), self.metadata_kind(tag), null_mut())) }
+    }
+
     pub fn has_tag<'m>(&'m self, instruction: Instruction<'m>, tag: &str) -> bool {
         self.attachment(instruction, tag).is_some()
     }

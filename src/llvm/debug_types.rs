@@ -5,7 +5,9 @@ use super::{Context, Function, Module, Value};
 
 /// An operand number, which LLVM has kept since version 4.
 const TYPE_OF_SUBPROGRAM: usize = 4;
+const DW_TAG_MEMBER: u16 = 0x0d;
 const DW_TAG_POINTER_TYPE: u16 = 0x0f;
+const DW_TAG_STRUCTURE_TYPE: u16 = 0x13;
 
 /// A basic, derived or composite `DIType`.
 #[derive(Clone, Copy)]
@@ -76,29 +78,52 @@ impl<'m> DebugType<'m> {
         self.kind == COMPOSITE
     }
 
-    pub fn is_pointer(self) -> bool {
+    fn tag(self) -> u16 {
         // SAFETY: a type has a tag.
-        unsafe { llvm!(LLVMGetDINodeTag(self.raw)) == DW_TAG_POINTER_TYPE }
+        unsafe { llvm!(LLVMGetDINodeTag(self.raw)) }
+    }
+
+    pub fn is_pointer(self) -> bool {
+        self.tag() == DW_TAG_POINTER_TYPE
+    }
+
+    /// A member's type, an array's element, or what a pointer points to.
+    fn base(self) -> Option<Self> {
+        Self::of(
+            operand(self.node, self.common_operands).filter(|_| self.kind != BASIC)?,
+            self.common_operands,
+        )
+    }
+
+    fn elements(self) -> impl Iterator<Item = Self> {
+        let list = operand(self.node, self.common_operands + 1).filter(|_| self.is_composite());
+        let nodes = list.into_iter().flat_map(Value::metadata_operands).flatten();
+        nodes.filter_map(move |node| Self::of(node, self.common_operands))
+    }
+
+    pub fn pointee(self) -> Option<Self> {
+        self.base().filter(|_| self.is_pointer())
+    }
+
+    /// The name, offset in bytes and type of each field of a struct. A union or an enum has none.
+    pub fn fields(self) -> Vec<(String, u64, Self)> {
+        let members =
+            self.elements().filter(|one| self.tag() == DW_TAG_STRUCTURE_TYPE && one.tag() == DW_TAG_MEMBER);
+        // SAFETY: a member is a type.
+        let offset = |member: Self| unsafe { llvm!(LLVMDITypeGetOffsetInBits(member.raw)) / 8 };
+        members.filter_map(|member| Some((member.name(), offset(member), member.base()?))).collect()
     }
 
     /// Whether `test` holds for it, or for anything that lies within its bytes.
     pub fn contains(self, test: &impl Fn(Self) -> bool) -> bool {
-        let within = |node: &Self| {
-            let base =
-                operand(node.node, self.common_operands).filter(|_| node.kind != BASIC && !node.is_pointer());
-            let elements = operand(node.node, self.common_operands + 1).filter(|_| node.is_composite());
-            let elements = elements.into_iter().flat_map(Value::metadata_operands).flatten();
-            base.into_iter()
-                .chain(elements)
-                .filter_map(|inner| Self::of(inner, self.common_operands))
-                .collect::<Vec<_>>()
-        };
+        let within =
+            |node: Self| node.base().filter(|_| !node.is_pointer()).into_iter().chain(node.elements());
         let (mut pending, mut seen) = (vec![self], rustc_hash::FxHashSet::default());
         while let Some(node) = pending.pop() {
             if test(node) {
                 return true;
             }
-            pending.extend(within(&node).into_iter().filter(|inner| seen.insert(inner.raw)));
+            pending.extend(within(node).filter(|inner| seen.insert(inner.raw)));
         }
         false
     }

@@ -5,7 +5,7 @@
 //! [`Module::commit`] then does the rest. The pass runner calls it after each pass.
 
 use super::call::{FromRaw, IntoRaw, sys};
-use super::{Global, Instruction, Linkage, Module, Value};
+use super::{Builder, Call, Function, Global, Instruction, Linkage, Module, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::RefCell;
 
@@ -16,6 +16,8 @@ struct Deferred {
     replacements: Vec<sys::LLVMMetadataRef>,
     /// Aliases, each with the global that it must still name after the replacements.
     aliases: Vec<[sys::LLVMValueRef; 2]>,
+    /// Calls, each with the function that it must still call after the replacements.
+    calls: Vec<[sys::LLVMValueRef; 2]>,
     globals: Vec<sys::LLVMValueRef>,
 }
 
@@ -55,6 +57,15 @@ impl Global<'_> {
         self.replace_at_commit(successor.in_space_of(self.ty()));
         self.erase();
         successor.set_name(&name);
+    }
+}
+
+impl<'m> Function<'m> {
+    /// Replaces its uses at the next commit, but for the calls of it that there are now.
+    pub fn replace_address_at_commit(self, with: Value<'m>) {
+        self.replace_at_commit(with);
+        let calls = self.calls();
+        self.defer(|deferred| deferred.calls.extend(calls.into_iter().map(|call| [call.raw(), self.raw()])));
     }
 }
 
@@ -103,15 +114,24 @@ impl<'m> Instruction<'m> {
 }
 
 impl Module<'_> {
+    /// Erases a function's code. Returns a builder in its new first block.
+    pub fn empty_body<'m>(&'m self, function: Function<'m>) -> Builder<'m> {
+        let discarded = self.add_function("", function.value_type());
+        function.move_body_to(discarded);
+        discarded.erase();
+        Builder::in_new_block(self, function)
+    }
+
     /// Carries out the deferred replacements, and frees what was erased.
     pub fn commit(&mut self) {
-        let Some(deferred) = DEFERRED.with_borrow_mut(|all| all.remove(&self.raw())) else { return };
+        let Some(mut deferred) = DEFERRED.with_borrow_mut(|all| all.remove(&self.raw())) else { return };
         // SAFETY: no handle into the module exists. Each object is freed once, after its last use is gone.
         unsafe {
             for &raw in &deferred.instructions {
                 let erased = Value::wrap(raw);
                 erased.unchecked_replace_all_uses(erased.ty().poison());
             }
+            deferred.calls.retain(|&[call, _]| !Instruction::wrap(call).is_erased());
             for raw in deferred.instructions {
                 llvm!(LLVMDeleteInstruction(raw));
             }
@@ -126,6 +146,9 @@ impl Module<'_> {
             }
             for [alias, aliasee] in deferred.aliases {
                 llvm!(LLVMAliasSetAliasee(alias, aliasee));
+            }
+            for [call, callee] in deferred.calls {
+                Call::wrap(call).set_callee(Value::wrap(callee));
             }
             let mut seen = FxHashSet::default();
             for raw in deferred.globals.into_iter().filter(|&raw| seen.insert(raw)) {

@@ -1,7 +1,7 @@
 //! Blocks and instructions.
 
 use super::call::{FromRaw, IntoRaw, counted_text, list, sys};
-use super::{CallingConvention, Function, Type, Value};
+use super::{CallingConvention, Function, IntPredicate, Type, Value};
 
 handle!(Block(LLVMBasicBlockRef));
 handle!(Instruction: Value);
@@ -121,6 +121,11 @@ impl<'m> Value<'m> {
         // SAFETY: it is a `getelementptr`.
         (self.operation() == Opcode::GetElementPtr)
             .then(|| unsafe { Type::wrap(llvm!(LLVMGetGEPSourceElementType(self.raw()))) })
+    }
+
+    pub fn is_inbounds(self) -> bool {
+        // SAFETY: it is a `getelementptr`.
+        self.operation() == Opcode::GetElementPtr && unsafe { llvm!(LLVMIsInBounds(self.raw())) } != 0
     }
 
     /// The constant number of bytes that a `getelementptr` adds, if it counts in bytes.
@@ -323,6 +328,16 @@ impl<'m> Instruction<'m> {
     /// `eq` and `ne` come first.
     pub fn is_equality_icmp(self) -> bool {
         self.icmp_predicate().is_some_and(|predicate| predicate <= sys::LLVMIntPredicate::LLVMIntNE as u32)
+    }
+
+    /// The predicate of an `icmp eq` or an `icmp ne`.
+    pub fn equality(self) -> Option<IntPredicate> {
+        if self.opcode() != Opcode::ICmp {
+            return None;
+        }
+        // SAFETY: it is an integer comparison.
+        let predicate = unsafe { llvm!(LLVMGetICmpPredicate(self.raw()) as u32) };
+        [IntPredicate::Eq, IntPredicate::Ne].into_iter().find(|how| how.raw() as u32 == predicate)
     }
 
     /// A floating-point comparison as four bits: true if unordered, less, greater, equal.

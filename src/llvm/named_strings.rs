@@ -1,6 +1,6 @@
 //! Named metadata that is a list of strings, such as `!llvm.printf.fmts = !{!{!"1:0:hello"}}`.
 
-use super::call::{IntoRaw, c_string, sys};
+use super::call::{FromRaw, IntoRaw, c_string, sys};
 use super::{Module, Value};
 
 fn string_in(node: Value) -> Option<String> {
@@ -17,10 +17,22 @@ impl Module<'_> {
         self.metadata_nodes(name).into_iter().filter_map(string_in).collect()
     }
 
+    pub fn metadata_string(&self, text: &str) -> Value<'_> {
+        // SAFETY: the context owns the string.
+        unsafe { Value::wrap(llvm!(LLVMMetadataAsValue(self.context.raw(), self.raw_string(text)))) }
+    }
+
     pub fn add_named_string(&self, name: &str, text: &str) {
-        // SAFETY: the array has one item, and LLVM copies the name.
+        self.add_named_node(name, &[self.metadata_string(text)]);
+    }
+
+    /// Each operand is a constant or metadata.
+    pub fn add_named_node<'m>(&'m self, name: &str, operands: &[Value<'m>]) {
+        // SAFETY: any value can be seen as metadata, the array has the stated length, and LLVM copies the name.
         unsafe {
-            let node = llvm!(LLVMMDNodeInContext2(self.context.raw(), &mut self.raw_string(text), 1));
+            let mut operands: Vec<_> =
+                operands.iter().map(|one| llvm!(LLVMValueAsMetadata(one.raw()))).collect();
+            let node = llvm!(LLVMMDNodeInContext2(self.context.raw(), operands.as_mut_ptr(), operands.len()));
             let node = llvm!(LLVMMetadataAsValue(self.context.raw(), node));
             llvm!(LLVMAddNamedMetadataOperand(self.raw(), c_string(name).as_ptr(), node));
         }

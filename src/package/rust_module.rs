@@ -3,12 +3,10 @@
 
 use super::{Image, Signature, Slot, ptx};
 use crate::diagnostics::Result;
+use crate::ir::launch_bounds::MOST_THREADS;
 use crate::llvm::Backend;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-
-/// What both vendors allow in a block.
-const MOST_THREADS: u64 = 1024;
 
 /// What each GPU says of one kernel or static.
 type Versions<'a, Fact> = Vec<(&'a str, Fact)>;
@@ -128,7 +126,7 @@ fn kernel(name: &str, identifier: &str, versions: &Versions<Signature>) -> (Stri
             [one.max_threads, one.required_block.map(|shape| shape.into_iter().fold(1, u64::saturating_mul))]
         })
         .flatten()
-        .fold(MOST_THREADS, u64::min);
+        .fold(MOST_THREADS.into(), u64::min);
     let required_block = signatures().find_map(|one| one.required_block);
     let list = |item: &dyn Fn(usize, &Slot) -> String| {
         slots.iter().enumerate().map(|(index, slot)| item(index, slot)).collect::<Vec<_>>().join(", ")

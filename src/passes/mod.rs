@@ -16,6 +16,7 @@ pub use abi::calling_conventions::normalize_call;
 pub use listing::{check_names, list};
 pub use pass::{LoadedFunction, PassContext, ProgramState};
 pub use runner::Runner;
+pub use speed::libm_crate::c_name as libm_name;
 pub use speed::panic_arguments::noreturn_calls;
 
 use crate::llvm::Module;
@@ -40,6 +41,7 @@ const TABLE: &[Pass] = &[
     Workaround.pass("select-mul24-late", LlvmOption("-amdgpu-codegenprepare-mul24=false")).amdgpu().until_llvm(22).upstream("llvm#198729"),
 
     Abi.pass("note-kernel-arguments", Open(abi::kernel_parameters::note)).amdgpu(),
+    Speed.pass("note-read-only-pointers", Open(speed::host_pointers::note_read_only)).nvptx().optimized(),
     Speed.pass("strip-debug-info", Open(speed::debug_info::strip_unless_kept)),
     Abi.pass("mark-annotated-kernels", Open(abi::kernel_annotations::run)),
 
@@ -51,6 +53,8 @@ const TABLE: &[Pass] = &[
     Abi.pass("keep-input-ptx-version", Function(abi::ptx_version::keep_input)).nvptx(),
     Abi.pass("drop-inferred-attributes", Function(abi::inferred_attributes::run)).amdgpu(),
     Lower.pass("note-printf-formats", Function(lower::opencl_printf::note_formats)).amdgpu(),
+    Abi.pass("note-launch-bounds", Function(abi::launch_bounds::note_section)),
+    Speed.pass("replace-libm-routines", Function(speed::libm_crate::run)),
     Abi.pass("retarget", Function(abi::retarget::run)),
     Abi.pass("normalize-calling-conventions", Function(abi::calling_conventions::run)),
     Abi.pass("tag-cuda-atomics", Function(abi::cuda_atomics::tag)).nvptx(),
@@ -73,6 +77,8 @@ const TABLE: &[Pass] = &[
     Lower.pass("resolve-aliases", Program(lower::aliases::run)),
     Workaround.pass("bypass-alloc-error-shim", Program(workarounds::alloc_error_shim::run)),
     Abi.pass("outline-called-kernels", Program(abi::called_kernels::run)),
+    Abi.pass("set-launch-bounds-nvptx", Program(abi::launch_bounds::nvptx::run)).nvptx(),
+    Abi.pass("set-launch-bounds-amdgpu", Program(abi::launch_bounds::amdgpu::run)).amdgpu(),
     Abi.pass("lay-out-kernel-arguments", Program(abi::kernel_parameters::rebuild)).amdgpu(),
     Lower.pass("assign-address-spaces", Program(lower::address_spaces::run)),
     Lower.pass("mark-constant-writes", Program(lower::constant_writes::run)),
@@ -88,12 +94,13 @@ const TABLE: &[Pass] = &[
     Workaround.pass("widen-odd-parameters", Program(workarounds::odd_width_parameters::for_nvptx)).nvptx(),
     Lower.pass("expand-input-relative-tables", Program(|module, context, _| lower::relative_tables::run(module, context))).nvptx(),
     Speed.pass("index-parameters-in-place", Program(speed::array_parameters::run)).nvptx().optimized(),
-    Speed.pass("raise-object-alignment", Program(speed::object_alignment::run)).nvptx().optimized(),
+    Speed.pass("raise-object-alignment", Program(speed::object_alignment::run)).optimized(),
     Workaround.pass("move-statics-to-global", Program(nvptx::static_spaces::run)).nvptx(),
     Lower.pass("lower-constructors", Program(lower::constructors::run)),
     Workaround.pass("join-doubled-calls", Program(workarounds::doubled_calls::run)).upstream("rust#137086"),
     Lower.pass("mark-convergent", Program(lower::convergent::run)),
     Speed.pass("drop-uncalled-formatters", Program(speed::formatters::run)),
+    Speed.pass("make-calls-direct", Program(speed::direct_calls::run)).optimized(),
     Speed.pass("add-size-attributes", Program(speed::size_attributes::run)).optimized(),
     Speed.pass("keep-only-line-tables", Program(speed::debug_info::keep_line_tables)).optimized(),
     Lower.pass("fold-library-branches", Program(lower::library_branches::run)).unoptimized(),
@@ -106,12 +113,17 @@ const TABLE: &[Pass] = &[
     Speed.pass("remove-origin-tags", Split(|module| module.remove_origins())),
     Lower.pass("stabilize-names", Split(crate::ir::names::stabilize)),
 
+    Abi.pass("annotate-launch-bounds", Unit(abi::launch_bounds::nvptx::annotate)).nvptx().until_llvm(20),
     Workaround.pass("hide-ordered-callees", Unit(workarounds::ordered_callees::run)).optimized(),
+    Speed.pass("fold-null-checks", Unit(speed::null_checks::run)).optimized(),
     Speed.pass("optimize-nvptx", Unit(speed::pipelines::default)).nvptx(),
     Workaround.pass("postpone-promote-alloca", Unit(amdgpu::promote_alloca::postpone)).amdgpu().since_llvm(21).until_llvm(22),
+    Speed.pass("split-vector-phis", Unit(speed::vector_phis::run)).amdgpu().optimized(),
     Speed.pass("optimize-amdgpu", Unit(speed::pipelines::default_or_lto)).amdgpu(),
+    Speed.pass("fold-inlined-null-checks", Unit(speed::null_checks::run_again)).optimized(),
+    Speed.pass("merge-stack-copies", Unit(speed::stack_copies::run)).optimized(),
     Speed.pass("simplify-long-functions", Unit(speed::long_functions::run)).amdgpu().unoptimized(),
-    Speed.pass("infer-parameter-alignment", Unit(speed::pointer_parameters::infer_alignment)).nvptx().optimized(),
+    Speed.pass("infer-parameter-alignment", Unit(speed::pointer_parameters::infer_alignment)).optimized(),
     Lower.pass("expand-shared-tables", Unit(lower::shared_tables::run)).optimized(),
     Lower.pass("copy-over-aligned-parameters", Unit(lower::over_aligned_parameters::run)).nvptx(),
     Workaround.pass("keep-denormals-in-atomic-fadd", Unit(nvptx::atomic_fadd::run)).nvptx(),
@@ -121,6 +133,7 @@ const TABLE: &[Pass] = &[
     Workaround.pass("round-fma-once-amdgpu", Unit(amdgpu::narrow_fma::run)).amdgpu(),
     Runtime.pass("link-runtime", Unit(runtime::link)),
     Speed.pass("expand-memory-intrinsics", Unit(speed::memory_intrinsics::run)).nvptx().optimized(),
+    Speed.pass("expand-stack-intrinsics", Unit(speed::memory_intrinsics::run_on_stack)).amdgpu().optimized(),
     Speed.pass("clean-up", Unit(speed::pipelines::clean_up)),
     // No optimiser runs from here on: it would undo most of these.
     Abi.pass("relax-cuda-atomics", Unit(abi::cuda_atomics::relax)).nvptx(),
@@ -133,6 +146,7 @@ const TABLE: &[Pass] = &[
     Workaround.pass("access-vectors-as-integers", Unit(nvptx::vector_accesses::run)).nvptx(),
     Workaround.pass("shift-byte-lanes", Unit(nvptx::byte_vectors::run)).nvptx().since_llvm(21).until_llvm(21),
     Workaround.pass("flatten-initializers", Unit(nvptx::initializers::run)).nvptx(),
+    Speed.pass("mark-host-pointers", Unit(speed::host_pointers::run)).nvptx().optimized(),
     Speed.pass("infer-parameter-spaces", Unit(speed::pointer_parameters::infer_address_spaces)).nvptx().optimized(),
     Lower.pass("merge-compile-units", Unit(lower::compile_units::run)).nvptx().unoptimized(),
     Workaround.pass("align-dynamic-allocas", Unit(nvptx::dynamic_allocas::run)).nvptx(),

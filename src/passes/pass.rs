@@ -162,6 +162,8 @@ pub struct LoadedFunction<'m> {
     pub function: Function<'m>,
     /// Whether it is from a device library, `compiler_builtins` or ptx-link's runtime.
     pub is_library: bool,
+    /// Whether it is from the `libm` crate, and a routine that is asked for and at hand can stand in for it.
+    pub has_vendor_routine: bool,
     /// Its calls that never return, each with the definition that it reaches, whose passes have run.
     pub noreturn_calls: Vec<(Call<'m>, Function<'m>)>,
 }

@@ -2,6 +2,7 @@
 
 use crate::ir::graph::{Graph, NodeKind};
 use crate::ir::kernel::{self, Parameter};
+use crate::ir::launch_bounds::LaunchBounds;
 use crate::ir::{space, walk};
 use crate::llvm::{DataLayout, Function, Instruction, Module, Opcode, TypeKind};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -12,6 +13,8 @@ use serde::{Deserialize, Serialize};
 pub struct Facts {
     pub name: String,
     pub parameters: Vec<Parameter>,
+    pub max_threads: Option<u32>,
+    pub min_blocks: Option<u32>,
     pub shared_bytes: u64,
     pub constant_bytes: u64,
     /// The function with the most stack slots, and their bytes.
@@ -47,9 +50,12 @@ pub fn of_kernels(module: &Module) -> Vec<Facts> {
             let bytes_in = |space| {
                 kernel::bytes_in_space(&layout, kernel::variables(module, &graph, functions[node]), space)
             };
+            let bounds = LaunchBounds::of(functions[node]);
             Facts {
                 name: name(node),
                 parameters: kernel::parameters(&layout, functions[node]),
+                max_threads: bounds.map(|bounds| bounds.max_threads),
+                min_blocks: bounds.and_then(|bounds| bounds.min_blocks),
                 shared_bytes: bytes_in(space::SHARED),
                 constant_bytes: bytes_in(space::CONSTANT),
                 largest_frame: reached

@@ -7,6 +7,9 @@ use crate::diagnostics::{Diagnostic, demangle};
 use crate::llvm::Module;
 use rustc_hash::FxHashMap;
 
+/// In a block of this many threads, each can have all the registers that it can name.
+const ROOMY_BLOCK: u32 = 256;
+
 /// What each function did before inlining mixed it with its callers, by its number in the graph.
 #[derive(Default)]
 pub struct Causes {
@@ -78,6 +81,24 @@ fn finding(kernel: &KernelReport, cost: Cost, causes: &Causes, explainer: &Expla
             )
         }
     };
-    let finding = Diagnostic::new(format!("kernel `{}` {what}", demangle(&kernel.name)));
+    let mut finding = Diagnostic::new(format!("kernel `{}` {what}", demangle(&kernel.name)));
+    if let Some(help) = about_bounds(kernel).filter(|_| cost == Cost::Spills) {
+        finding = finding.help(help);
+    }
     Some(chain.into_iter().fold(finding, |finding, chain| finding.note(format!("through {chain}"))))
+}
+
+/// How launch bounds could give a kernel more registers, unless it has all that a thread can.
+fn about_bounds(kernel: &KernelReport) -> Option<String> {
+    kernel.facts?;
+    let option = format!("--launch-bounds {}={ROOMY_BLOCK}", kernel.name);
+    match (kernel.max_threads, kernel.min_blocks) {
+        (_, Some(blocks @ 2..)) => {
+            Some(format!("its launch bounds ask for {blocks} blocks at once; fewer leave it more registers"))
+        }
+        (Some(..=ROOMY_BLOCK), _) => None,
+        _ => Some(format!(
+            "smaller blocks may leave it more registers: if it is launched with at most {ROOMY_BLOCK} threads, pass {option}"
+        )),
+    }
 }

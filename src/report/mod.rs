@@ -7,10 +7,13 @@ pub use guard::{Causes, guard};
 
 use crate::diagnostics::{demangle, printable};
 use crate::ir::kernel::Parameter;
+use crate::ir::launch_bounds::LaunchBounds;
 use crate::target::Usage;
 use facts::Facts;
 use serde::Serialize;
 use std::collections::BTreeMap;
+
+const COLUMNS: usize = 11;
 
 /// A figure that is not known is `null` in JSON and `-` in the table.
 #[derive(Serialize)]
@@ -23,6 +26,8 @@ pub struct KernelReport<'a> {
     can_recurse: Option<bool>,
     can_panic: Option<bool>,
     uses_f64: Option<bool>,
+    max_threads: Option<u32>,
+    min_blocks: Option<u32>,
     #[serde(skip)]
     recursive_function: Option<&'a String>,
     #[serde(skip)]
@@ -65,6 +70,8 @@ impl<'a> Report<'a> {
                 can_recurse: facts.map(|_| recursive_function.is_some()),
                 can_panic: facts.map(|facts| facts.panicking_function.is_some()),
                 uses_f64: facts.map(|facts| facts.f64_function.is_some()),
+                max_threads: facts.and_then(|facts| facts.max_threads),
+                min_blocks: facts.and_then(|facts| facts.min_blocks),
                 facts,
             }
         });
@@ -86,18 +93,19 @@ impl<'a> Report<'a> {
             "code",
             "recurses",
             "panics",
+            "bounds",
             "parameters (size/align)",
         ];
         let rows: Vec<_> = std::iter::once(heading.map(String::from))
             .chain(self.kernels.iter().map(KernelReport::row))
             .collect();
-        let widths: [usize; 10] = std::array::from_fn(|column| {
+        let widths: [usize; COLUMNS] = std::array::from_fn(|column| {
             rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
         });
-        let line = |row: &[String; 10]| {
+        let line = |row: &[String; COLUMNS]| {
             let figures: String =
-                (1..9).map(|column| format!("  {:>1$}", row[column], widths[column])).collect();
-            format!("{:2$}{figures}  {}\n", row[0], row[9], widths[0])
+                (1..COLUMNS - 1).map(|column| format!("  {:>1$}", row[column], widths[column])).collect();
+            format!("{:2$}{figures}  {}\n", row[0], row[COLUMNS - 1], widths[0])
         };
         rows.iter().map(line).chain(self.kernels.iter().filter_map(KernelReport::stack_remark)).collect()
     }
@@ -111,13 +119,15 @@ impl KernelReport<'_> {
         Some(format!("`{name}` {why}, and was given {bytes} bytes of stack; --stack-size changes that\n"))
     }
 
-    fn row(&self) -> [String; 10] {
+    fn row(&self) -> [String; COLUMNS] {
         let known = |text: Option<String>| text.unwrap_or_else(|| "-".into());
         let number = |figure: Option<u64>| known(figure.map(|figure| figure.to_string()));
         let answer = |fact: Option<bool>| known(fact.map(|fact| if fact { "yes" } else { "no" }.into()));
         let parameters = self.parameters.map(|all| {
             all.iter().map(|one| format!("{}/{}", one.size, one.alignment)).collect::<Vec<_>>().join(" ")
         });
+        let bounds =
+            self.max_threads.map(|max_threads| LaunchBounds { max_threads, min_blocks: self.min_blocks });
         [
             printable(&demangle(&self.name)),
             number(self.usage.registers),
@@ -128,6 +138,7 @@ impl KernelReport<'_> {
             number(self.usage.code_bytes),
             answer(self.can_recurse),
             answer(self.can_panic),
+            known(bounds.map(|bounds| bounds.to_string())),
             known(parameters),
         ]
     }

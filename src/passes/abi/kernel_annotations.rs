@@ -9,9 +9,10 @@
 //! ```
 
 use crate::cli::options::CodeOptions;
-use crate::llvm::{CallingConvention, Module};
+use crate::llvm::{CallingConvention, Function, Module};
+use rustc_hash::FxHashMap;
 
-const ANNOTATIONS: &str = "nvvm.annotations";
+pub const ANNOTATIONS: &str = "nvvm.annotations";
 
 /// Later LLVMs turn the annotations into attributes, such as launch bounds, but not in a lazy read.
 pub fn needs_full_read(module: &Module) -> bool {
@@ -19,13 +20,24 @@ pub fn needs_full_read(module: &Module) -> bool {
 }
 
 pub fn run(module: &mut Module, _: &CodeOptions) {
-    for node in module.named_metadata(ANNOTATIONS) {
-        let Some((Some(subject), properties)) = node.split_first() else { continue };
-        let is_kernel = properties.chunks(2).any(|pair| {
-            matches!(pair, [Some(key), Some(value)] if key.metadata_string().as_deref() == Some("kernel") && value.as_integer() == Some(1))
-        });
-        if let Some(function) = subject.as_function().filter(|_| is_kernel) {
+    for (function, annotations) in of(module) {
+        if annotations.iter().any(|(key, number)| key == "kernel" && *number == 1) {
             function.set_calling_convention(CallingConvention::PTX_KERNEL);
         }
     }
+}
+
+/// Each key and number that a function is annotated with.
+pub type Annotations<'m> = FxHashMap<Function<'m>, Vec<(String, u64)>>;
+
+pub fn of<'m>(module: &'m Module) -> Annotations<'m> {
+    let mut all = Annotations::default();
+    for node in module.named_metadata(ANNOTATIONS) {
+        let Some(function) = node.first().and_then(|&subject| subject?.as_function()) else { continue };
+        let pairs = node[1..]
+            .chunks_exact(2)
+            .filter_map(|pair| Some((pair[0]?.metadata_string()?, pair[1]?.as_integer()?)));
+        all.entry(function).or_default().extend(pairs);
+    }
+    all
 }

@@ -7,6 +7,7 @@ pub mod foreign_openmp;
 pub mod inferred_attributes;
 pub mod kernel_annotations;
 pub mod kernel_parameters;
+pub mod launch_bounds;
 pub mod module_flags;
 pub mod outside_lds;
 pub mod outside_names;

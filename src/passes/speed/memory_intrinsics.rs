@@ -12,6 +12,7 @@
 //! ```
 
 use super::memory_loops::{Loop, Loops, Operation, WIDEST, piece_type};
+use super::pipelines::is_open;
 use crate::diagnostics::Result;
 use crate::ir::{self, space};
 use crate::llvm::{Attributed, BinaryOp, Builder, Call, Module, Opcode, Position, Type, Value};
@@ -26,6 +27,29 @@ const LOADS_IN_FLIGHT: usize = 4;
 const LONGEST_STRAIGHT_MOVE: u64 = 128;
 
 pub fn run(module: &mut Module, context: &PassContext) -> Result<()> {
+    expand_all(module, context, Some)
+}
+
+/// The AMDGPU back end's loops take 256 bytes at a time and then single bytes, which suits no stack slot.
+/// It does well with a copy of known length, whose loads it issues together.
+pub fn run_on_stack(module: &mut Module, context: &PassContext) -> Result<()> {
+    expand_all(module, context, |call| {
+        let gains = match call.operation {
+            Operation::Fill => true,
+            Operation::Copy => !call.length.is_constant(),
+            // Its loop compares the two addresses.
+            Operation::Move => !call.length.is_constant() && call.to.ty() == call.from.ty(),
+        };
+        (gains && call.is_on_stack() && is_open(call.call.function()))
+            .then_some(MemoryCall { is_amdgpu: true, ..call })
+    })
+}
+
+fn expand_all<'m>(
+    module: &'m Module,
+    context: &PassContext,
+    choose: impl Fn(MemoryCall<'m>) -> Option<MemoryCall<'m>>,
+) -> Result<()> {
     let loops = Loops::new(module);
     let operations = [
         ("llvm.memcpy.", Operation::Copy),
@@ -39,8 +63,8 @@ pub fn run(module: &mut Module, context: &PassContext) -> Result<()> {
         let calls: Vec<_> = intrinsics.flat_map(|intrinsic| intrinsic.calls()).collect();
         for call in calls.into_iter().filter(|&call| ir::is_memory_intrinsic(call)) {
             let is_volatile = !call.operand(3).is_zero();
-            if !is_volatile {
-                MemoryCall::of(call, operation).expand(module, &loops);
+            if let Some(chosen) = choose(MemoryCall::of(call, operation)).filter(|_| !is_volatile) {
+                chosen.expand(module, &loops);
                 call.erase();
                 context.needs_cleanup.set(true);
             }
@@ -59,6 +83,9 @@ struct MemoryCall<'m> {
     length: Value<'m>,
     to_alignment: u32,
     from_alignment: u32,
+    /// Accesses then need no alignment. No pointer to the stack may be made generic, since the optimiser has
+    /// already noted which kernels have none.
+    is_amdgpu: bool,
 }
 
 impl<'m> MemoryCall<'m> {
@@ -76,13 +103,23 @@ impl<'m> MemoryCall<'m> {
             length: call.operand(2),
             to_alignment: alignment(0),
             from_alignment,
+            is_amdgpu: false,
         }
+    }
+
+    fn least_width(&self) -> u32 {
+        if self.is_amdgpu { WIDEST } else { 1 }
+    }
+
+    fn is_on_stack(&self) -> bool {
+        [self.to, self.from].iter().any(|pointer| pointer.underlying_object().operation() == Opcode::Alloca)
     }
 
     fn expand(&self, module: &'m Module, loops: &Loops<'m>) {
         let builder = Builder::before(module, *self.call);
         let context = module.context();
-        let narrowest = self.to_alignment.min(self.from_alignment);
+        let alignment = self.to_alignment.min(self.from_alignment);
+        let narrowest = alignment.max(self.least_width());
         let is_small = self.call.function().has("optsize");
         let longest = if self.operation == Operation::Move || is_small {
             LONGEST_STRAIGHT_MOVE
@@ -95,17 +132,9 @@ impl<'m> MemoryCall<'m> {
         {
             return self.straight(&builder, length);
         }
-        let is_on_stack = [self.to, self.from]
-            .iter()
-            .any(|pointer| pointer.underlying_object().operation() == Opcode::Alloca);
-        let routine = Loop {
-            operation: self.operation,
-            width: narrowest,
-            probes_alignment: narrowest < 4 && !is_on_stack && !is_small,
-            is_on_stack,
-        };
+        let is_on_stack = self.is_on_stack();
         let generic = |value: Value<'m>| {
-            if value.ty().address_space().is_some() {
+            if value.ty().address_space().is_some() && !self.is_amdgpu {
                 builder.pointer_cast(value, context.pointer_type(space::GENERIC))
             } else {
                 value
@@ -116,12 +145,20 @@ impl<'m> MemoryCall<'m> {
             generic(self.from),
             builder.int_cast(self.length, context.integer_type(64), false),
         ];
+        let routine = Loop {
+            operation: self.operation,
+            width: narrowest,
+            alignment,
+            spaces: [0, 1].map(|side| arguments[side].ty().address_space().unwrap_or(space::GENERIC)),
+            probes_alignment: narrowest < 4 && !is_on_stack && !is_small,
+            is_on_stack,
+        };
         builder.call(loops.function(routine), context.void_type(), &arguments);
     }
 
     /// Each side is accessed as widely as its own alignment allows.
     fn straight(&self, builder: &Builder<'m>, length: u64) {
-        let widest = u64::from(self.to_alignment.max(self.from_alignment));
+        let widest = u64::from(self.to_alignment.max(self.from_alignment).max(self.least_width()));
         let mut pending = Vec::new();
         let mut offset = 0;
         while offset < length {

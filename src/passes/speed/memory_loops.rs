@@ -1,6 +1,5 @@
 //! Builds the loops that `memory_intrinsics.rs` calls to copy, move and fill memory.
 
-use crate::ir::space;
 use crate::llvm::{
     Attributed, BinaryOp, Builder, Cast, Function, IntPredicate, Linkage, Module, Position, Type, Value,
 };
@@ -20,8 +19,12 @@ pub enum Operation {
 #[derive(Clone, Copy, Debug)]
 pub struct Loop {
     pub operation: Operation,
-    /// The alignment of both pointers.
+    /// The bytes in each access.
     pub width: u32,
+    /// Of both pointers.
+    pub alignment: u32,
+    /// The address spaces of the destination and the source.
+    pub spaces: [u32; 2],
     /// Whether it checks at run time for more alignment than that.
     pub probes_alignment: bool,
     /// Loops over the stack are short, and not worth unrolling.
@@ -54,10 +57,10 @@ impl<'m> Loops<'m> {
         if let Some(function) = module.function(&name) {
             return function;
         }
-        let pointer = context.pointer_type(space::GENERIC);
-        let from = if routine.operation == Operation::Fill { context.integer_type(8) } else { pointer };
-        let function = module
-            .add_function(&name, context.void_type().function(&[pointer, from, context.integer_type(64)]));
+        let [to, from] = routine.spaces.map(|space| context.pointer_type(space));
+        let from = if routine.operation == Operation::Fill { context.integer_type(8) } else { from };
+        let function =
+            module.add_function(&name, context.void_type().function(&[to, from, context.integer_type(64)]));
         function.set_linkage(Linkage::Internal);
         for attribute in ["alwaysinline", "nounwind"] {
             function.add_attribute(Position::Function, context.attribute(attribute, 0));
@@ -116,7 +119,12 @@ impl<'m> LoopBuilder<'_, 'm> {
             word.integer((WIDEST - 1).into()),
         );
         let [wide, narrow] = [WIDEST, self.routine.width].map(|width| {
-            let callee = self.loops.function(Loop { width, probes_alignment: false, ..self.routine });
+            let callee = self.loops.function(Loop {
+                width,
+                alignment: width,
+                probes_alignment: false,
+                ..self.routine
+            });
             let builder = self.new_block();
             builder.call(callee, builder.context.void_type(), &[self.to, self.from, self.length]);
             builder.ret(None);
@@ -178,7 +186,7 @@ impl<'m> LoopBuilder<'_, 'm> {
     }
 
     fn piece(&self, builder: &Builder<'m>, size: u32, offset: Value<'m>) {
-        let ty = piece_type(builder, size);
+        let (ty, alignment) = (piece_type(builder, size), size.min(self.routine.alignment));
         let value = if self.routine.operation == Operation::Fill {
             let bytes = self.from.ty().vector(size).poison();
             let all_first = builder.context.integer_type(32).vector(size).zero();
@@ -188,8 +196,8 @@ impl<'m> LoopBuilder<'_, 'm> {
                 ty,
             )
         } else {
-            *builder.load(ty, builder.inbounds_offset(self.from, offset), size)
+            *builder.load(ty, builder.inbounds_offset(self.from, offset), alignment)
         };
-        builder.store(value, builder.inbounds_offset(self.to, offset), size);
+        builder.store(value, builder.inbounds_offset(self.to, offset), alignment);
     }
 }

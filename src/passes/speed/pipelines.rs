@@ -15,6 +15,21 @@ use crate::ir::space;
 use crate::llvm::{Attributed, Function, Module, Opcode, Position, Value};
 use crate::passes::PassContext;
 
+/// An attribute of a function in which a pass has removed what held up its compiler's optimiser.
+const REOPENED: &str = "ptx-link-reopened";
+
+/// Whether a function is still to be optimised.
+pub fn is_open(function: Function<'_>) -> bool {
+    !function.has("optnone") && !is_finished(function)
+}
+
+/// Gives all of LLVM's passes to each function that `rewrite` changes.
+pub fn reopen_if<'m>(module: &'m Module, rewrite: impl Fn(&'m Module, Function<'m>) -> bool) {
+    for function in module.definitions().filter(|&function| is_open(function) && rewrite(module, function)) {
+        function.add_attribute(Position::Function, module.context().string_attribute(REOPENED, ""));
+    }
+}
+
 pub fn default(module: &mut Module, context: &PassContext) -> Result<()> {
     let pipeline = match context.options.code.level {
         OptLevel::None => "default<O0>,elim-avail-extern,globaldce",
@@ -60,7 +75,9 @@ fn with_optnone(
 pub fn default_or_lto(module: &mut Module, context: &PassContext) -> Result<()> {
     let level = context.options.code.level;
     let is_second_round = !matches!(level, OptLevel::None | OptLevel::Less)
-        && !module.definitions().any(|function| is_from_clang(function) || has_promotable_alloca(function));
+        && !module.definitions().any(|function| {
+            is_from_clang(function) || function.has(REOPENED) || has_promotable_alloca(function)
+        });
     // The LTO passes lay out shared memory, after which no more of it can be linked in.
     let may_be_linked_again =
         context.options.files.emit.iter().any(|kind| matches!(kind, Emit::LlvmIr | Emit::LlvmBc))

@@ -14,7 +14,7 @@
 use super::memory_loops::WIDEST;
 use crate::diagnostics::Result;
 use crate::ir::{self, kernel, space};
-use crate::llvm::{Attributed, Builder, Call, Function, Module, Opcode, Position, Value};
+use crate::llvm::{Attributed, Call, Function, Module, Opcode, Position, Value};
 use crate::passes::PassContext;
 use rustc_hash::FxHashMap;
 
@@ -60,13 +60,9 @@ pub fn infer_alignment(module: &mut Module, context: &PassContext) -> Result<()>
 
 /// Casts each pointer to its address space and back, which the back end follows.
 pub fn infer_address_spaces(module: &mut Module, _: &PassContext) -> Result<()> {
-    for (PointerParameter { function, value, .. }, known) in survey(module) {
+    for (PointerParameter { value, .. }, known) in survey(module) {
         if known.space != space::GENERIC {
-            let builder =
-                Builder::before(module, function.instructions().next().expect("a body is not empty"));
-            let specific = builder.pointer_cast(value, module.context().pointer_type(known.space));
-            value.replace_all_uses_with(builder.pointer_cast(specific, value.ty()));
-            specific.as_instruction().expect("a parameter is not constant").set_operand(0, value);
+            space::assume(module, value, known.space);
         }
     }
     Ok(())
@@ -124,11 +120,15 @@ fn about<'m>(
     known: &FxHashMap<Value<'m>, Option<Known>>,
 ) -> Option<Known> {
     let mut alignment = u64::from(WIDEST);
+    let mut cast_from = None;
     for _ in 0..MOST_STEPS {
-        if pointer.operation() != Opcode::GetElementPtr {
-            break;
+        match pointer.operation() {
+            Opcode::GetElementPtr => {
+                alignment = 1 << (pointer.byte_offset().unwrap_or(1) | alignment).trailing_zeros()
+            }
+            Opcode::AddrSpaceCast => cast_from = cast_from.or(pointer.operand(0).ty().address_space()),
+            _ => break,
         }
-        alignment = 1 << (pointer.byte_offset().unwrap_or(1) | alignment).trailing_zeros();
         pointer = pointer.operand(0);
     }
     let base = match (known.get(&pointer), pointer.as_instruction()) {
@@ -139,5 +139,7 @@ fn about<'m>(
         _ if kernel::is_from_host(call.function(), pointer) => Known { space: space::GLOBAL, ..NOTHING },
         _ => NOTHING,
     };
-    Some(Known { alignment: base.alignment.min(alignment), ..base })
+    let space =
+        cast_from.filter(|&from| [space::GLOBAL, space::SHARED].contains(&from)).unwrap_or(base.space);
+    Some(Known { alignment: base.alignment.min(alignment), space })
 }

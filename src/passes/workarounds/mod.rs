@@ -2,7 +2,7 @@
 
 pub mod alloc_error_shim;
 pub mod amdgpu;
-mod chosen_functions;
+pub mod chosen_functions;
 pub mod doubled_calls;
 pub mod int_to_half;
 pub mod minimumnum;

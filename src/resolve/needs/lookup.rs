@@ -4,8 +4,8 @@
 use super::Needs;
 use crate::diagnostics::Result;
 use crate::ir::{math_names, producer, walk};
-use crate::llvm::Global;
-use crate::passes::runtime;
+use crate::llvm::{Function, Global};
+use crate::passes::{self, runtime};
 use crate::resolve::symbols::{Definition, Strength};
 use crate::target::Tool;
 use crate::target::openmp::{self, User};
@@ -71,20 +71,29 @@ impl<'m> Needs<'m, '_> {
             .map_or(Ok(()), |source| self.load(source))
     }
 
-    /// Sends `name` to the vendor's routine for the C math function `c_name`, if there is one.
-    fn redirect_to_vendor(&mut self, name: &str, c_name: &str, by: usize) -> Result<bool> {
+    /// The vendor's routine for a C math function, if its library is found and has one.
+    fn vendor_routine(&mut self, c_name: &str, by: usize) -> Result<Option<String>> {
         let routine = math_names::split(c_name)
             .and_then(|(function, is_double)| self.target.math_routine(function, is_double));
-        let Some(routine) = routine else { return Ok(false) };
+        let Some(routine) = routine else { return Ok(None) };
         if self.in_inputs(&routine, false)?.is_none() {
             self.load_library(self.target.facts().math_library, by)?;
         }
-        let is_there = self.table.winners.contains_key(&routine);
-        if is_there {
-            self.need(&routine, by);
-            self.resolution.redirects.push((name.to_owned(), routine));
-        }
-        Ok(is_there)
+        Ok(self.table.winners.contains_key(&routine).then_some(routine))
+    }
+
+    pub(super) fn has_vendor_routine(&mut self, function: Function<'m>, by: usize) -> Result<bool> {
+        let is_asked = self.pass_context.options.code.prefers_vendor_math();
+        let Some(c_name) = is_asked.then(|| passes::libm_name(function)).flatten() else { return Ok(false) };
+        Ok(self.vendor_routine(&c_name, by)?.is_some())
+    }
+
+    /// Sends `name` to the vendor's routine for the C math function `c_name`, if there is one.
+    fn redirect_to_vendor(&mut self, name: &str, c_name: &str, by: usize) -> Result<bool> {
+        let Some(routine) = self.vendor_routine(c_name, by)? else { return Ok(false) };
+        self.need(&routine, by);
+        self.resolution.redirects.push((name.to_owned(), routine));
+        Ok(true)
     }
 
     /// The user's own function stands in for an intrinsic, unless it is itself written with it.

@@ -210,7 +210,8 @@ impl<'m, 'c> Needs<'m, 'c> {
                 self.sources.objects.get(source).is_none_or(|object| object.is_compiler_builtins())
                     || self.sources.library(source).is_some()
                     || !self.target.libraries_for(&function.name(), None).is_empty();
-            let loaded = LoadedFunction { module, function, is_library, noreturn_calls };
+            let has_vendor_routine = self.has_vendor_routine(function, source)?;
+            let loaded = LoadedFunction { module, function, is_library, has_vendor_routine, noreturn_calls };
             self.sources.passes.on_function(&loaded, self.pass_context);
         }
         if let Some(own) = self.foreign_layouts.get(&source) {

@@ -29,9 +29,22 @@ pub enum Argument<'a> {
     Buffer(&'a mut [u8]),
 }
 
+/// What launches have run. An instruction counts for each thread of PTX, and for each wave of machine
+/// code. An access counts for each thread, whatever its width.
+#[derive(Clone, Copy, Default)]
+pub struct Counts {
+    pub instructions: u64,
+    /// Parameters in PTX are left out.
+    pub memory_accesses: u64,
+    /// Those among them that are to the stack.
+    pub stack_accesses: u64,
+}
+
 /// A loaded output. Its statics keep their values from one launch to the next.
 pub trait Device {
     fn launch(&mut self, kernel: &str, launch: &Launch, arguments: &mut [Argument]) -> Result<(), String>;
+    /// Since the last call.
+    fn take_counts(&mut self) -> Counts;
 }
 
 /// `x * y + z` for operands of at most 32 bits, whose product is exact. An inexact sum is made odd, so that

@@ -1,7 +1,7 @@
 //! Finds out what a kernel's parameters were in Rust: from the debug info, or else from their attributes.
 
 use super::{Argument, host_alignment};
-use crate::ir::space;
+use crate::ir::{producer, space};
 use crate::llvm::{Attributed, DataLayout, DebugType, Function, Module, Opcode, Position, Value};
 use crate::passes::abi::signatures::{is_from_clang, marks_temporaries};
 
@@ -21,9 +21,7 @@ pub fn arguments<'m>(module: &'m Module, function: Function<'m>) -> Vec<Argument
     if indices.clone().any(|index| kernel.has(index, "byref")) {
         return Vec::new();
     }
-    let mut producers = module.named_metadata("llvm.ident").into_iter().flatten().flatten();
-    let is_rust =
-        producers.any(|producer| producer.metadata_string().is_some_and(|text| text.starts_with("rustc")));
+    let is_rust = producer::is_rustc(module);
     if is_rust && module.has_debug_info() {
         // Its debug info is read with its body.
         module.materialize(function);

@@ -225,6 +225,7 @@ impl Dispatch<'_> {
             for _ in 0..turn {
                 self.program.step(wave, memory, &mut hints[number])?;
                 executed += 1;
+                memory.global.counts.instructions += 1;
                 if wave.status != Status::Running {
                     running.swap_remove(choice);
                     break;

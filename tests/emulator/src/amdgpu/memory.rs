@@ -2,6 +2,7 @@
 
 use super::Result;
 use super::wave::Wave;
+use crate::Counts;
 use std::ops::Range;
 
 /// Allocations are this far apart, so an overrun never reaches the next one.
@@ -38,27 +39,30 @@ pub struct Image {
 }
 
 /// The code object, and then the allocations of the current launch.
-pub struct Global(Vec<Image>);
+pub struct Global {
+    images: Vec<Image>,
+    pub counts: Counts,
+}
 
 impl Global {
     pub fn new(code_object: Image) -> Self {
-        Self(vec![code_object])
+        Self { images: vec![code_object], counts: Counts::default() }
     }
 
     pub fn allocate(&mut self, contents: &[u8], is_writable: bool) -> u64 {
         let bytes = [contents, &garbage_bytes(64)].concat();
-        self.0.push(Image { bytes, segments: vec![Segment { range: 0..contents.len(), is_writable }] });
-        IMAGE_BASE + (self.0.len() as u64 - 1) * SPACING
+        self.images.push(Image { bytes, segments: vec![Segment { range: 0..contents.len(), is_writable }] });
+        IMAGE_BASE + (self.images.len() as u64 - 1) * SPACING
     }
 
     pub fn free_all(&mut self) {
-        self.0.truncate(1);
+        self.images.truncate(1);
     }
 
     pub fn bytes(&mut self, address: u64, size: usize, is_write: bool) -> Result<&mut [u8]> {
         let distance = address.wrapping_sub(IMAGE_BASE);
         let start = (distance % SPACING) as usize;
-        if let Some(image) = self.0.get_mut((distance / SPACING) as usize) {
+        if let Some(image) = self.images.get_mut((distance / SPACING) as usize) {
             for Segment { range, is_writable } in &image.segments {
                 // LLVM widens an aligned load, since that cannot reach another page.
                 let end =
@@ -109,6 +113,8 @@ impl Memory<'_> {
         size: usize,
         is_write: bool,
     ) -> Result<&'a mut [u8]> {
+        self.global.counts.memory_accesses += 1;
+        self.global.counts.stack_accesses += u64::from(matches!(address, Address::Private(_)));
         let (name, space, start) = match address {
             Address::Global(address) => return self.global.bytes(address, size, is_write),
             Address::Lds(start) => ("LDS", &mut self.lds[..], start as usize),

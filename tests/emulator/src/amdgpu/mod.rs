@@ -24,7 +24,7 @@ mod syntax;
 mod valu;
 mod wave;
 
-use crate::{Argument, Device, Launch};
+use crate::{Argument, Counts, Device, Launch};
 use kernel::Kernel;
 use memory::Global;
 use program::Program;
@@ -101,5 +101,9 @@ impl Device for CodeObject {
         let outcome = dispatch::run(program, kernel, launch, arguments, &mut self.global);
         self.global.free_all();
         outcome.map_err(|why| format!("{name}: {why}"))
+    }
+
+    fn take_counts(&mut self) -> Counts {
+        std::mem::take(&mut self.global.counts)
     }
 }

@@ -49,6 +49,7 @@ struct Object {
 
 #[derive(Default)]
 pub struct Memory {
+    pub counts: crate::Counts,
     objects: Vec<Object>,
     free: Vec<usize>,
 }
@@ -99,7 +100,7 @@ impl Memory {
     }
 
     /// Checks an address in `space`, or a generic one, and returns it as a generic one.
-    fn resolve(&self, space: Option<Space>, address: u64, length: usize) -> Result<u64, String> {
+    fn resolve(&mut self, space: Option<Space>, address: u64, length: usize) -> Result<u64, String> {
         let generic = space.map_or(address, |space| space.convert(address));
         if space.is_some_and(|space| !self.is_in(space, generic)) {
             return Err(format!("{address:#x} is not an address in that space"));
@@ -107,11 +108,16 @@ impl Memory {
         if !address.is_multiple_of(length as u64) {
             return Err(format!("{address:#x} is not aligned to {length} bytes"));
         }
+        let home = self.space_of(generic);
+        self.counts.memory_accesses +=
+            u64::from(!matches!(home, Some(Space::Parameter | Space::CallParameter)));
+        self.counts.stack_accesses += u64::from(home == Some(Space::Local));
         Ok(generic)
     }
 
     pub fn read(&mut self, space: Option<Space>, address: u64, length: usize) -> Result<&[u8], String> {
-        Ok(self.bytes(self.resolve(space, address, length)?, length)?)
+        let generic = self.resolve(space, address, length)?;
+        Ok(self.bytes(generic, length)?)
     }
 
     pub fn write(&mut self, space: Option<Space>, address: u64, length: usize) -> Result<&mut [u8], String> {

@@ -16,7 +16,7 @@ mod thread;
 mod tokens;
 mod warp;
 
-use crate::{Argument, Device, Launch};
+use crate::{Argument, Counts, Device, Launch};
 use memory::{GARBAGE, Memory, Space};
 use program::{Function, Program};
 use special::{Position, volume};
@@ -80,6 +80,10 @@ impl Device for Module {
             bytes.copy_from_slice(&memory.release(address));
         }
         outcome
+    }
+
+    fn take_counts(&mut self) -> Counts {
+        std::mem::take(&mut self.memory.counts)
     }
 }
 

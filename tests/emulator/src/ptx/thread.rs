@@ -167,6 +167,7 @@ impl<'p> Thread<'p> {
                 self.step(instruction, program, memory).map_err(|why| format!("{self}: {why}"))?;
             }
         }
+        memory.counts.instructions += self.steps - start;
         Ok(self.steps - start)
     }
 
