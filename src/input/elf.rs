@@ -1,7 +1,7 @@
 //! Reads machine code: the symbols of AMDGPU objects and cubins, and the metadata of AMDGPU kernels.
 
 use goblin::elf::header::{EM_AMDGPU, EM_CUDA, ET_REL, machine_to_str};
-use goblin::elf::section_header::{SHN_UNDEF, SHT_NOBITS};
+use goblin::elf::section_header::{SHN_UNDEF, SHT_LOPROC, SHT_NOBITS};
 use goblin::elf::{Elf, sym};
 use rmpv::Value;
 
@@ -96,7 +96,9 @@ pub struct ElfObject<'a> {
 impl<'a> ElfObject<'a> {
     pub fn read(bytes: &'a [u8]) -> Result<Self, String> {
         let elf = Elf::parse(bytes).map_err(|error| error.to_string())?;
-        let mut stored = elf.section_headers.iter().filter(|section| section.sh_type != SHT_NOBITS);
+        // A cubin has types of its own for memory that starts out empty.
+        let is_stored = |ty: u32| ty != SHT_NOBITS && (elf.header.e_machine != EM_CUDA || ty < SHT_LOPROC);
+        let mut stored = elf.section_headers.iter().filter(|section| is_stored(section.sh_type));
         if elf.section_headers.is_empty() || stored.any(|section| section.check_size(bytes.len()).is_err()) {
             return Err("its sections are truncated".into());
         }

@@ -1,5 +1,5 @@
 //! The back end finds no instruction for a `bfloat` that takes its sign from a `half`, which it reaches
-//! through conversions, or that is converted from an `i1`.
+//! through conversions, that is converted from an `i1`, or that is taken apart into bytes.
 //!
 //! ```llvm
 //! ; before
@@ -22,6 +22,10 @@ pub fn run(module: &mut Module, _: &PassContext) -> Result<()> {
             if instruction.operand(1).operation() == Opcode::FPTrunc {
                 opaque::hide_operand(module, instruction, 1);
             }
+        } else if opcode == Opcode::FPTrunc && kind == TypeKind::BFloat {
+            if instruction.operand(0).as_instruction().is_some_and(|source| source.calls_intrinsic(&["copysign."])) {
+                opaque::hide_operand(module, instruction, 0);
+            }
         } else if matches!(opcode, Opcode::SIToFP | Opcode::UIToFP)
             && kind == TypeKind::BFloat
             && instruction.operand(0).ty().scalar().primitive_bits() < 32
@@ -30,6 +34,11 @@ pub fn run(module: &mut Module, _: &PassContext) -> Result<()> {
             let words = instruction.ty().with_scalar(builder.context.integer_type(32));
             let wide = builder.int_cast(instruction.operand(0), words, opcode == Opcode::SIToFP);
             instruction.set_operand(0, opaque::copy(module, &builder, wide));
+        }
+    }
+    for cast in ir::instructions(module).filter(|cast| cast.opcode() == Opcode::BitCast) {
+        if cast.operand(0).ty().scalar().kind() == TypeKind::BFloat && cast.ty().lanes_of(8).is_some() {
+            opaque::hide_operand(module, cast, 0);
         }
     }
     Ok(())

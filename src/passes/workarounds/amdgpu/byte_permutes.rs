@@ -1,6 +1,6 @@
 //! The back end makes one `v_perm_b32` of an `or` of bytes. It takes the bytes that an `ashr` fills
 //! with the sign for zeros, or for other bytes of the source. It does the latter for an `lshr` too, if a
-//! second user keeps the shift from being simplified.
+//! second user, or a shift before it, keeps the shift from being simplified.
 //!
 //! ```llvm
 //! ; before
@@ -22,7 +22,7 @@ const DEPTH: u32 = 8;
 
 pub fn run(module: &mut Module, _: &PassContext) -> Result<()> {
     for instruction in ir::instructions(module) {
-        if (fills_bytes_with_sign(instruction) || is_shared_byte_shift(instruction))
+        if (fills_bytes_with_sign(instruction) || is_unsimplified_byte_shift(instruction))
             && reaches_or(*instruction, DEPTH)
         {
             opaque::hide_result(module, instruction);
@@ -40,10 +40,10 @@ pub fn fills_bytes_with_sign(instruction: Instruction<'_>) -> bool {
     }
 }
 
-fn is_shared_byte_shift(shift: Instruction<'_>) -> bool {
+fn is_unsimplified_byte_shift(shift: Instruction<'_>) -> bool {
     shift.opcode() == Opcode::LShr
         && shift.operand(1).splat_integer().is_some_and(|amount| amount % 8 == 0)
-        && shift.users().len() > 1
+        && (shift.users().len() > 1 || shift.operand(0).operation() == Opcode::LShr)
 }
 
 /// Whether its bytes may be moved whole into an `or`, or into something that becomes one.
@@ -51,6 +51,11 @@ fn reaches_or(value: Value<'_>, depth: u32) -> bool {
     value.users().into_iter().filter_map(Value::as_instruction).any(|user| {
         let moves_bytes = match user.opcode() {
             Opcode::Or | Opcode::InsertElement | Opcode::ShuffleVector => return true,
+            // The back end makes a vector of a small array on the stack.
+            Opcode::Store => {
+                let is_narrow = value.ty().primitive_bits() < 32;
+                return is_narrow && user.operand(1).underlying_object().operation() == Opcode::Alloca;
+            }
             // These become `or` when their operands have no bits in common, which takes a mask or a shift.
             Opcode::Add | Opcode::Xor => return depth < DEPTH && value.operation() != Opcode::SExt,
             Opcode::And | Opcode::Shl | Opcode::LShr | Opcode::AShr => user.operand(1).is_constant(),

@@ -24,6 +24,7 @@ mod known_bits;
 pub mod narrow_division;
 pub mod narrow_fma;
 pub mod negated_sums;
+pub mod negated_vectors;
 pub mod odd_vectors;
 pub mod or_ones;
 pub mod promote_alloca;

@@ -15,7 +15,7 @@
 use super::opaque;
 use crate::diagnostics::Result;
 use crate::ir;
-use crate::llvm::{Module, Opcode};
+use crate::llvm::{Instruction, Module, Opcode};
 use crate::passes::PassContext;
 use crate::target::amdgpu::Amdgpu;
 
@@ -41,12 +41,16 @@ pub fn hide_sext_from_floats(module: &mut Module, context: &PassContext) -> Resu
     if !has_sdwa(context) {
         return Ok(());
     }
-    for cast in ir::instructions(module).filter(|cast| cast.opcode() == Opcode::BitCast) {
-        let source = cast.operand(0);
-        let is_computed = source.as_instruction().is_some_and(|source| source.opcode() != Opcode::Load);
-        if is_computed && cast.ty().scalar().is_float() && !source.ty().scalar().is_float() {
+    for cast in ir::instructions(module).filter(|&cast| takes_computed_bits_as_float(cast)) {
+        if !cast.operand(0).ty().scalar().is_float() {
             opaque::hide_operand(module, cast, 0);
         }
     }
     Ok(())
+}
+
+pub fn takes_computed_bits_as_float(cast: Instruction<'_>) -> bool {
+    cast.opcode() == Opcode::BitCast
+        && cast.ty().scalar().is_float()
+        && cast.operand(0).as_instruction().is_some_and(|source| source.opcode() != Opcode::Load)
 }
