@@ -11,19 +11,25 @@ const MOST_ULPS: i128 = 4;
 
 /// Runs each kernel on the seeded records, and compares it with its namesake in a host library.
 pub fn assert_matches_cpu(code_object: &Path, reference: &Path, kernels: &[String], count: usize) {
+    println!("running {}", code_object.display());
+    assert_device_matches_cpu(&mut amdgpu::load(code_object), reference, kernels, count);
+}
+
+/// The same, in either emulator.
+pub fn assert_device_matches_cpu(device: &mut dyn Device, reference: &Path, kernels: &[String], count: usize) {
     assert!(!kernels.is_empty());
-    let (mut device, records) = (amdgpu::load(code_object), cpu::records(count));
+    let records = cpu::records(count);
     let mut failures = Vec::new();
     for kernel in kernels {
         let expected = cpu::run(reference, kernel, &records);
         assert!(expected != records, "{kernel} does nothing");
         // LLVM may have moved arrays from the stack to all the LDS that there is.
-        match amdgpu::run_records_with_lds(&mut device, kernel, &records, 0) {
+        match amdgpu::run_records_with_lds(device, kernel, &records, 0) {
             Ok(actual) => failures.extend(first_difference(kernel, &actual, &expected)),
             Err(why) => failures.push(why),
         }
     }
-    assert!(failures.is_empty(), "{}:\n{}", code_object.display(), failures.join("\n"));
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
 fn first_difference(kernel: &str, actual: &[u8], expected: &[u8]) -> Option<String> {

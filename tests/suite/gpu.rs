@@ -11,7 +11,7 @@ use crate::support::{NVPTX, Run, Sandbox, assert_has, output, repository, text, 
 fn gpu_suite() {
     let (sandbox, mut folder) = (Sandbox::new(), Folder::new("gpu-suite"));
     let records = cpu::records(256);
-    for fixture in ["repairs", "copies", "formatting", "math", "c_math"] {
+    for fixture in ["repairs", "copies", "formatting", "math", "c_math", "everyday"] {
         let source = repository(&format!("fixtures/run/{fixture}.rs"));
         cpu::reference(&source, &sandbox.path("plain.so"));
         for (cpu, level) in [("sm_61", "-O0"), ("sm_75", "-O3")] {

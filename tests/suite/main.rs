@@ -16,6 +16,7 @@ mod gpu;
 mod hosts;
 mod instructions;
 mod intrinsics;
+mod kernel_code;
 mod launch;
 mod resolution;
 mod robustness;

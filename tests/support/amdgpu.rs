@@ -22,13 +22,13 @@ pub fn load(path: &Path) -> impl Device + use<> {
 }
 
 /// Runs a kernel of `fixtures/record.rs`, with a thread for each record and 64 to a block.
-pub fn run_records(device: &mut impl Device, kernel: &str, records: &[u8]) -> Result<Vec<u8>, String> {
+pub fn run_records(device: &mut (impl Device + ?Sized), kernel: &str, records: &[u8]) -> Result<Vec<u8>, String> {
     run_records_with_lds(device, kernel, records, Launch::linear(1, 1).dynamic_shared_bytes)
 }
 
 /// The same, with this much LDS beyond the kernel's own.
 pub fn run_records_with_lds(
-    device: &mut impl Device,
+    device: &mut (impl Device + ?Sized),
     kernel: &str,
     records: &[u8],
     dynamic_shared_bytes: u32,
