@@ -36,7 +36,9 @@ fn its_routines_become_instructions_or_the_vendors() {
         Rust::DEFAULT.rlib(&library, gpu).args(["-O", "--crate-name=libm", "--cap-lints=allow"]).succeeds();
         // Returns the instructions that the exact kernels ran, and the other kernels' results.
         let link = |arguments: &[&str]| {
-            Rust::DEFAULT.rustc(&source, gpu, &linked, arguments).args(["-O", &dependency]).succeeds();
+            let mut rustc = Rust::DEFAULT.rustc(&source, gpu, &linked, arguments);
+            // For AMDGPU, rustc would inline the routines before the link.
+            rustc.args((gpu == "gfx90a").then_some("-Cno-prepopulate-passes")).args(["-O", &dependency]).succeeds();
             let mut device = output::emulate(&linked);
             assert_device_matches_cpu(&mut *device, &reference, &kernels[..2], 64);
             let instructions = device.take_counts().instructions;
