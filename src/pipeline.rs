@@ -171,9 +171,8 @@ fn measure(
     let is_required = costs.verify
         || options.files.emit.contains(&Emit::Cubin)
         || costs.warn.iter().chain(&costs.deny).any(|&cost| cost == Cost::Spills);
-    let assembled = target
-        .assemble(&product.outputs[0].1, objects, options, session.toolchains, is_required)?
-        .unwrap_or_default();
+    let assembled =
+        target.assemble(&product.outputs[0].1, objects, session, is_required)?.unwrap_or_default();
     product.outputs.extend(assembled.cubin.map(|cubin| (Emit::Cubin, cubin)));
     let report = Report::new(
         &target.spec().triple,

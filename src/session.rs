@@ -6,6 +6,7 @@ use crate::driver::output::{self, Writer};
 use crate::llvm::{Backend, Llvm};
 use crate::target::Lld;
 use crate::toolchain::Toolchains;
+use crate::units::workers::Workers;
 use std::io::{self, Write};
 
 pub struct Session<'a> {
@@ -15,7 +16,7 @@ pub struct Session<'a> {
     pub toolchains: &'a Toolchains,
     pub lld: &'a Lld,
     pub timeline: &'a Timeline,
-    pub jobserver: Option<&'a jobserver::Client>,
+    pub workers: Workers<'a>,
     pub writer: &'a Writer,
 }
 

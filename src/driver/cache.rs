@@ -72,22 +72,23 @@ impl Cache {
         {
             return None;
         }
-        let cache = Self::open_for(&llvm.path, &options.speed)?;
-        let own_build = fingerprint::of_program(&std::env::current_exe().ok()?)?;
-        let settings =
-            format!("{} {own_build} {:?} {:?}", llvm.version, options.code, options.symbols.allow_undefined);
+        let cache = Self::open_for([&*llvm.path], &options.speed)?;
+        let settings = format!("{} {:?} {:?}", llvm.version, options.code, options.symbols.allow_undefined);
         Some(Self { base: cache.base.with(settings), ..cache })
     }
 
-    /// The same store, for what one build of another program makes.
-    pub fn open_for(program: &Path, options: &SpeedOptions) -> Option<Self> {
-        Some(Self {
-            directory: Self::private_directory(&Self::location(options)?)?,
-            most_blocks: (u64::from(options.cache_size) << 20) / BLOCK_BYTES,
-            base: Key(Xxh3::new())
-                .with(env!("CARGO_PKG_VERSION"))
-                .with(fingerprint::of_program(program)?.to_le_bytes()),
-        })
+    /// The same store, for what this build of ptx-link makes with these builds of other programs.
+    pub fn open_for<'p>(
+        programs: impl IntoIterator<Item = &'p Path>,
+        options: &SpeedOptions,
+    ) -> Option<Self> {
+        let directory = Self::private_directory(&Self::location(options)?)?;
+        let mut base = Key(Xxh3::new()).with(env!("CARGO_PKG_VERSION"));
+        base.add(fingerprint::of_program(&std::env::current_exe().ok()?)?.to_le_bytes());
+        for program in programs {
+            base.add(fingerprint::of_program(program)?.to_le_bytes());
+        }
+        Some(Self { directory, most_blocks: (u64::from(options.cache_size) << 20) / BLOCK_BYTES, base })
     }
 
     /// A key that already covers the programs' builds, and for a link the options for code.

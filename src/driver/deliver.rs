@@ -5,8 +5,9 @@ use crate::cli::options::{Emit, Options};
 use crate::diagnostics::{Diagnostic, Result};
 use crate::llvm::Backend;
 use crate::package::{self, Image, bundle, fatbin, rust_module};
+use crate::target::nvptx::cubin::{Request, assemble_all};
+use crate::target::nvptx::ptxas::Ptxas;
 use crate::target::{Tool, amdgpu, nvptx};
-use crate::units::workers;
 use std::path::PathBuf;
 
 /// One GPU's name, and its outputs.
@@ -190,21 +191,19 @@ fn add_cubins(run: &Run, images: &mut [Image], are_required: bool) -> Result<Vec
             None => return Ok(Vec::new()),
         },
     };
-    let assemble = |_, image: &Image| {
-        (image.backend == Backend::Nvptx)
-            .then(|| nvptx::ptxas::cubin(&ptxas, &image.code, &image.gpu, options))
-    };
-    let cubins = workers::map_costliest_first(
-        images,
-        |image| image.code.len(),
-        run.threads(),
-        run.jobserver,
-        assemble,
-    );
+    let mut images: Vec<_> = images.iter_mut().filter(|image| image.backend == Backend::Nvptx).collect();
+    let requests = images.iter().map(|image| Request {
+        ptx: &image.code,
+        cpu: &image.gpu,
+        objects: &[],
+        is_partial: !options.symbols.allow_undefined.is_empty(),
+    });
+    let cubins =
+        assemble_all(&Ptxas::new(&ptxas, &options.speed), &requests.collect::<Vec<_>>(), run.workers);
     let mut warnings = Vec::new();
     for (image, cubin) in images.iter_mut().zip(cubins) {
-        match cubin.transpose() {
-            Ok(cubin) => image.cubin = cubin,
+        match cubin {
+            Ok(cubin) => image.cubin = Some(cubin.bytes),
             Err(error) if !are_required && nvptx::ptxas::is_wrong_release(&error) => warnings.push(
                 Diagnostic::new(format!("{} gets PTX and no cubin", image.gpu)).note(error.to_string()),
             ),

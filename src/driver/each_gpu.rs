@@ -13,7 +13,7 @@ use crate::pipeline::Product;
 use crate::resolve::Libraries;
 use crate::session;
 use crate::target::Tool;
-use crate::units::workers;
+use crate::units::workers::Workers;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use serde_json::Value;
@@ -66,21 +66,19 @@ impl From<Product> for Linked {
 }
 
 pub fn link(run: &Run, libraries: &Libraries, parts: &[Part], kinds: &[Emit]) -> Result<Linked> {
-    let threads = run.threads();
+    let Workers { threads, jobserver } = run.workers;
     // The processes share the cores through a jobserver, so one that has finished makes room for the rest.
-    let own = run.jobserver.is_none().then(|| jobserver::Client::new(threads - 1).ok()).flatten();
-    let jobserver = run.jobserver.or(own.as_ref());
+    let own = jobserver.is_none().then(|| jobserver::Client::new(threads - 1).ok()).flatten();
+    let jobserver = jobserver.or(own.as_ref());
     let scratch = Scratch::new()?;
     let mut common = common_arguments(run, &scratch)?;
     common.extend(kinds.iter().map(|kind| format!("--emit={kind}").into()));
     if own.is_none() && run.options().speed.jobs.is_some() {
         common.push(format!("--jobs={}", (threads / parts.len()).max(1)).into());
     }
-    let finished = workers::map_costliest_first(
+    let finished = Workers { threads, jobserver }.map_costliest_first(
         parts,
         |_| 0,
-        threads,
-        jobserver,
         |number, part| {
             run.timeline.step(&part.gpu, || link_part(run, part, number, &common, &scratch, jobserver))
         },

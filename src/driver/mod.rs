@@ -23,6 +23,7 @@ use crate::resolve::Libraries;
 use crate::session::{self, Session};
 use crate::target::{Lld, Triple};
 use crate::toolchain::{Requirement, Toolchains};
+use crate::units::workers::Workers;
 use deliver::{Delivery, Plan};
 use each_gpu::{Linked, Part};
 use output::Writer;
@@ -38,7 +39,7 @@ pub struct Run<'a> {
     export_list: Option<&'a ExportList>,
     toolchains: &'a Toolchains,
     timeline: &'a Timeline,
-    jobserver: Option<&'a jobserver::Client>,
+    workers: Workers<'a>,
     writer: &'a Writer,
     llvm: OnceLock<Llvm>,
 }
@@ -62,7 +63,7 @@ pub fn run(line: &CommandLine, timeline: &Timeline, jobserver: Option<&jobserver
         export_list: export_list.as_ref(),
         toolchains: &toolchains,
         timeline,
-        jobserver,
+        workers: Workers::new(&options.speed, jobserver),
         writer: &writer,
         llvm: OnceLock::new(),
     };
@@ -163,13 +164,13 @@ impl Run<'_> {
     }
 
     fn link_here(&self, inputs: &Inputs, kinds: &[Emit]) -> Result<Linked> {
-        let Self { toolchains, timeline, jobserver, writer, .. } = *self;
+        let Self { toolchains, timeline, workers, writer, .. } = *self;
         let (mut options, backend) = (self.options().clone(), inputs.triple.backend);
         options.files.emit = kinds.to_vec();
         let lld = timeline.phase("start lld", || Lld::start_early(backend, &options, toolchains));
         let llvm = self.load_llvm(backend, inputs.objects)?;
         let session =
-            Session { options: &options, llvm, backend, toolchains, lld: &lld, timeline, jobserver, writer };
+            Session { options: &options, llvm, backend, toolchains, lld: &lld, timeline, workers, writer };
         Ok(link_or_recall(&session, inputs)?.into())
     }
 
@@ -188,9 +189,5 @@ impl Run<'_> {
         let llvm = self.timeline.phase("load LLVM", load)?;
         log::info!("using LLVM {} at {} ({})", llvm.version, llvm.path.display(), llvm.reason);
         Ok(self.llvm.get_or_init(|| llvm))
-    }
-
-    fn threads(&self) -> usize {
-        self.options().speed.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from)
     }
 }

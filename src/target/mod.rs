@@ -21,6 +21,7 @@ use crate::llvm::{
     Backend, CallingConvention, CodegenLevel, Function, Llvm, MachineSpec, Module, TargetMachine, TypeKind,
     Visibility,
 };
+use crate::session::Session;
 use crate::toolchain::Toolchains;
 use std::collections::BTreeMap;
 
@@ -38,7 +39,7 @@ pub struct Parts<'a> {
 }
 
 /// What a kernel costs in machine code, as far as that is known.
-#[derive(Clone, Default, serde::Serialize)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Usage {
     pub registers: Option<u64>,
     pub scalar_registers: Option<u64>,
@@ -145,8 +146,7 @@ pub trait Target: std::any::Any + std::fmt::Debug + Sync {
         &self,
         output: &[u8],
         objects: &[&Object],
-        options: &Options,
-        toolchains: &Toolchains,
+        session: &Session,
         required: bool,
     ) -> Result<Option<Assembled>>;
 }

@@ -88,16 +88,9 @@ fn compile_units(job: &Job, plan: &Plan, program: &[u8], progress: &Progress) ->
         progress.advance(unit.kernel_count);
         outcome
     };
-    let threads = session
-        .options
-        .speed
-        .jobs
-        .or_else(|| std::thread::available_parallelism().ok())
-        .map_or(1, usize::from);
     let compile_all = |first_number: usize, units: &[Unit]| {
         let compile = |index, unit: &Unit| compile(first_number + index, unit);
-        let outcomes =
-            workers::map_costliest_first(units, |unit| unit.cost, threads, session.jobserver, compile);
+        let outcomes = session.workers.map_costliest_first(units, |unit| unit.cost, compile);
         outcomes.into_iter().collect::<Result<Vec<_>>>()
     };
     let (mut outcomes, mut common) = (compile_all(0, &plan.units)?, Vec::new());

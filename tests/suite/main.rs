@@ -9,6 +9,7 @@ mod chains;
 mod clang;
 mod command_line;
 mod compute;
+mod cubins;
 mod differential;
 mod examples;
 mod gpu;

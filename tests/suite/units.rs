@@ -64,7 +64,7 @@ fn program(sandbox: &Sandbox, triple: &str, salt: u32) {
     sandbox.assemble("a", triple, &(SHARED_THINGS.to_owned() + &kernels.concat()));
 }
 
-fn cached(sandbox: &Sandbox, arguments: &str) -> Command {
+pub fn cached(sandbox: &Sandbox, arguments: &str) -> Command {
     let mut linker = sandbox.linker(arguments);
     linker.env_remove("PTX_LINK_NO_CACHE").args(["-v", "--cache-dir"]).arg(sandbox.path("cache"));
     linker

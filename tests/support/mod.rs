@@ -5,6 +5,7 @@
 pub mod amdgpu;
 pub mod clang;
 pub mod cpu;
+pub mod cubin;
 pub mod gpu;
 pub mod output;
 pub mod rust;

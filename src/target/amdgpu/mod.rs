@@ -15,14 +15,14 @@ pub use lld::Lld;
 pub use reach::LDS_TAG;
 
 use super::{Assembled, Parts, Target, Tool, Usage, VendorFacts};
-use crate::cli::options::{Emit, Options};
+use crate::cli::options::Emit;
 use crate::diagnostics::{Diagnostic, Result};
 use crate::input::{Object, elf};
 use crate::ir::{assembly::Syntax, fault::Fault, float_mode::Allowances};
 use crate::llvm::{
     Attributed, CallingConvention, Function, Llvm, MachineSpec, Module, TargetMachine, TypeKind, Visibility,
 };
-use crate::toolchain::Toolchains;
+use crate::session::Session;
 use gpu::Gpu;
 use reach::UnitObject;
 use selection::names_a_gpu;
@@ -275,14 +275,7 @@ impl Target for Amdgpu {
         Some(warning.help("pass -Clinker-plugin-lto to rustc, so that ptx-link gets bitcode"))
     }
 
-    fn assemble(
-        &self,
-        output: &[u8],
-        _: &[&Object],
-        _: &Options,
-        _: &Toolchains,
-        _: bool,
-    ) -> Result<Option<Assembled>> {
+    fn assemble(&self, output: &[u8], _: &[&Object], _: &Session, _: bool) -> Result<Option<Assembled>> {
         let object = elf::ElfObject::read(output)?;
         let sizes: rustc_hash::FxHashMap<_, _> =
             object.symbols.iter().map(|symbol| (symbol.name, symbol.size)).collect();

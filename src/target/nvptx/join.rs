@@ -1,10 +1,11 @@
 //! Joins the units' PTX into one file, in which everything is declared before it is used.
 
-use super::text::{FORWARD_SUFFIX, Item, ItemKind, PtxFile, UNIT_MARK};
+use super::text::{self, FORWARD_SUFFIX, Item, ItemKind, PtxFile, UNIT_MARK};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::fmt::Write;
+use xxhash_rust::xxh3::xxh3_64;
 
 /// `is_external` tells the symbols that may stay undefined. Without `keeps_dwarf`, debug info is cut
 /// down to lines, since any more stops ptxas from optimising.
@@ -16,13 +17,13 @@ pub fn join(
 ) -> Result<String, String> {
     let texts: Vec<_> = texts
         .iter()
-        .zip(1..)
+        .zip(unit_numbers(texts))
         .map(|(text, number)| replace(text.as_ref().into(), UNIT_MARK, &format!("${number}")))
         .collect();
     let units: Vec<_> = texts.iter().map(|text| PtxFile::parse(text)).collect::<Result<_, _>>()?;
     let first = units.first().ok_or("there is no PTX to join")?;
     let version = units.iter().map(|unit| unit.version).max().unwrap_or(first.version);
-    let target = if keeps_dwarf { first.target.into() } else { first.target.replace(", debug", "") };
+    let target = if keeps_dwarf { first.target } else { first.target_without_debug() };
     let items = |kind| units.iter().flat_map(|unit| &unit.items).filter(move |item| item.kind == kind);
     let definitions =
         items(ItemKind::Function).chain(items(ItemKind::Variable)).filter(|item| !item.is_external());
@@ -56,7 +57,9 @@ pub fn join(
     }
     let mut source_files = Vec::new();
     for unit in &units {
-        let numbers = number_files(unit, &mut source_files);
+        let numbers =
+            unit.source_files().map(|(number, path)| (number, text::number_in(&mut source_files, path)));
+        let numbers: FxHashMap<_, _> = numbers.collect();
         for item in unit.items.iter().filter(|item| item.kind == ItemKind::Function) {
             file.define_function(item, Some(&numbers).filter(|numbers| !numbers.is_empty() && !keeps_dwarf));
         }
@@ -72,6 +75,21 @@ pub fn join(
     let text = replace(file.text.into(), FORWARD_SUFFIX, "").into_owned();
     // Only comments in inline assembly can have anything but ASCII, and ptxas refuses even those.
     Ok(if text.is_ascii() { text } else { text.replace(|c: char| !c.is_ascii(), "?") })
+}
+
+/// A number for each unit's private names. It comes from the unit's first public name, so that it stays when other
+/// units come and go, and ptxas need not assemble that code again.
+fn unit_numbers(texts: &[impl AsRef<str>]) -> Vec<u64> {
+    let mut taken = FxHashSet::default();
+    let number = |text: &str| {
+        let first = text
+            .split_once("\n.visible ")
+            .and_then(|(_, rest)| text::item(rest))
+            .map_or("", |(_, name, _)| name);
+        let wanted = if texts.len() == 1 { 1 } else { xxh3_64(first.as_bytes()) % 100_000 };
+        (wanted..).find(|&number| taken.insert(number)).expect("numbers do not run out")
+    };
+    texts.iter().map(AsRef::as_ref).map(number).collect()
 }
 
 /// ptxas ends a string at any `"`, even one that is escaped.
@@ -135,33 +153,8 @@ impl<'a> Joined<'a> {
     fn define_function(&mut self, item: &Item<'a>, file_numbers: Option<&FxHashMap<&str, usize>>) {
         let _ = write!(self.text, "\n{}", self.linkage(item.name));
         let Some(file_numbers) = file_numbers else { return self.line(item.unlinked()) };
-        for line in item.unlinked().lines() {
-            let mut words = line.split([' ', '\t', ',']).filter(|word| !word.is_empty());
-            match [(); 4].map(|()| words.next()) {
-                [Some(".loc"), Some(file), Some(row), Some(column)] if file_numbers.contains_key(file) => {
-                    let _ = writeln!(self.text, "\t.loc\t{} {row} {column}", file_numbers[file]);
-                }
-                // These labels are for the DWARF sections.
-                [Some(label), None, ..] if label.starts_with("$L__tmp") || label.starts_with("$L__func_") => {
-                }
-                _ => self.line(line),
-            }
-        }
+        text::write_with_lines(&mut self.text, item.unlinked(), |file| file_numbers.get(file).copied());
     }
-}
-
-/// Maps a unit's numbers for source files to their places in `all`, counted from one.
-fn number_files<'a>(unit: &PtxFile<'a>, all: &mut Vec<&'a str>) -> FxHashMap<&'a str, usize> {
-    let directives = unit.items.iter().filter(|item| item.kind == ItemKind::File);
-    let files = directives.filter_map(|item| item.text[".file".len()..].trim().split_once(' '));
-    let numbered = files.map(|(number, path)| {
-        let place = all.iter().position(|known| *known == path).unwrap_or_else(|| {
-            all.push(path);
-            all.len() - 1
-        });
-        (number, place + 1)
-    });
-    numbered.collect()
 }
 
 #[cfg(test)]
@@ -176,7 +169,7 @@ mod tests {
     #[test]
     fn shared_symbols_are_defined_once_and_stay_private() {
         let expected = "// Generated by ptx-link\n\n.version 7.3\n.target sm_70\n.address_size 64\n\n.func shared_f();\n\
-            .global .align 4 .u32 count = 1;\n.global .u64 own$1 = generic(count);\n\n\
+            .global .align 4 .u32 count = 1;\n.global .u64 own$36893 = generic(count);\n\n\
             .visible .entry k()\n{\n\t.loc\t1 5 2\n\t{ // }\n\t}\n}\n\n.func shared_f()\n{\n}\n.file 1 \"k.rs\"\n";
         assert_eq!(join(&[USER, OWNER], &["k".into()], false, |_| false).unwrap(), expected);
     }

@@ -1,11 +1,11 @@
 //! The limits on memory that ptxas or the driver would enforce, with the padding that they add.
 
+use super::symbols::Symbol;
 use super::text::{ItemKind, Storage, source_name};
-use super::verify::Symbol;
 use crate::diagnostics::Diagnostic;
 use crate::ir::walk;
 
-const CONSTANT_BYTES: u64 = 64 << 10;
+pub const CONSTANT_BYTES: u64 = 64 << 10;
 const PARAMETER_BYTES: u64 = 32764;
 pub const PARAMETER_ALIGNMENT: u64 = 128;
 /// ptxas has this limit for every GPU. More must be launch-sized.

@@ -1,27 +1,35 @@
 //! NVIDIA GPUs. The output is PTX, which the driver compiles when it loads it.
 
 pub mod atomics;
+mod constant_bank;
+pub mod cubin;
+mod extensible;
 mod instructions;
 mod join;
 pub mod limits;
 mod nvlink;
+mod piece_text;
+mod pieces;
 pub mod ptxas;
 pub mod requirements;
 mod selection;
+mod stack_size;
 mod statics;
+mod symbols;
 pub mod text;
 mod unsupported;
+mod usage;
 mod verify;
 
 use super::{Assembled, Parts, Target, Tool, VendorFacts};
-use crate::cli::options::{Emit, Options, PtxVersion};
+use crate::cli::options::{Emit, PtxVersion};
 use crate::diagnostics::{Diagnostic, Result};
 use crate::input::{Object, elf};
 use crate::ir::{assembly::Syntax, fault::Fault, names};
 use crate::llvm::{
     CallingConvention, CodegenLevel, FileKind, Function, Llvm, MachineSpec, Module, TargetMachine, Visibility,
 };
-use crate::toolchain::Toolchains;
+use crate::session::Session;
 use rustc_hash::FxHashSet;
 
 pub const FACTS: VendorFacts = VendorFacts {
@@ -40,6 +48,15 @@ pub const FACTS: VendorFacts = VendorFacts {
     assembly_syntax: Syntax::Ptx,
     runtime: include_str!("printf.ll"),
 };
+
+/// CUDA 12 assembles for nothing older, but reads older PTX.
+const OLDEST_ASSEMBLED: u32 = 50;
+/// CUDA 13's oldest.
+const OLDEST_EVERYWHERE: &str = "sm_75";
+
+fn is_in_driver(symbol: &str) -> bool {
+    ["vprintf", "malloc", "free", "__assertfail"].contains(&symbol)
+}
 
 #[derive(Debug)]
 pub struct Nvptx {
@@ -84,8 +101,8 @@ impl Target for Nvptx {
     }
 
     fn supplies(&self, symbol: &str) -> bool {
-        ["vprintf", "malloc", "free", "__assertfail", "__nvvm_reflect", "__nvvm_reflect_ocl"]
-            .contains(&symbol)
+        is_in_driver(symbol)
+            || ["__nvvm_reflect", "__nvvm_reflect_ocl"].contains(&symbol)
             || nvlink::is_in_device_runtime(symbol)
     }
 
@@ -191,14 +208,29 @@ impl Target for Nvptx {
         &self,
         ptx: &[u8],
         objects: &[&Object],
-        options: &Options,
-        toolchains: &Toolchains,
+        session: &Session,
         required: bool,
     ) -> Result<Option<Assembled>> {
+        let Session { options, toolchains, .. } = *session;
         let tool = match required {
             true => Some(Tool::Ptxas.require(&options.tools, toolchains)?),
             false => Tool::Ptxas.find(&options.tools, toolchains)?.map(|found| found.path),
         };
-        tool.map(|tool| ptxas::assemble(&tool, ptx, objects, self, options)).transpose()
+        let Some(tool) = tool else { return Ok(None) };
+        let ptxas = ptxas::Ptxas::new(&tool, &options.speed);
+        let is_partial = !options.symbols.allow_undefined.is_empty();
+        let assemble = |cpu| {
+            let request = cubin::Request { ptx, cpu, objects, is_partial };
+            cubin::assemble_all(&ptxas, &[request], session.workers).remove(0)
+        };
+        let may_stand_in = !options.files.emit.contains(&Emit::Cubin);
+        let cpu = if may_stand_in && self.sm < OLDEST_ASSEMBLED { OLDEST_EVERYWHERE } else { &self.spec.cpu };
+        let cubin = match assemble(cpu) {
+            Err(error) if may_stand_in && self.sm < 75 && error.to_string().contains("gpu-name") => {
+                assemble(OLDEST_EVERYWHERE)?
+            }
+            result => result?,
+        };
+        Ok(Some(Assembled { usage: cubin.usage, cubin: Some(cubin.bytes) }))
     }
 }

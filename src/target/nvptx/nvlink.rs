@@ -1,4 +1,4 @@
-//! Has nvlink add the inputs that are cubins, and NVIDIA's runtime for launching kernels from kernels.
+//! Has nvlink join the pieces of a cubin, the inputs that are cubins, and NVIDIA's runtime for launching kernels from kernels.
 
 use crate::diagnostics::{Diagnostic, Result};
 use crate::input::{Object, elf::ElfObject};
@@ -24,14 +24,14 @@ pub fn beside(ptxas: &Path) -> PathBuf {
     ptxas.canonicalize().unwrap_or_else(|_| ptxas.to_owned()).with_file_name(paths::program_file("nvlink"))
 }
 
-/// `own` is relocatable. nvlink and its library are taken from the toolkit that `ptxas` is part of.
-pub fn link(ptxas: &Path, cpu: &str, own: &[u8], objects: &[&Object]) -> Result<Vec<u8>> {
+/// Returns the cubin and the log. nvlink and its library are taken from the toolkit that `ptxas` is part of.
+pub fn link(ptxas: &Path, cpu: &str, own: &[&[u8]], objects: &[&Object]) -> Result<(Vec<u8>, String)> {
     let scratch = Scratch::new()?;
     let program = beside(ptxas);
     let mut nvlink = Command::new(&program);
-    nvlink.current_dir(scratch.path()).args(["--arch", cpu, "-o", "linked.cubin"]);
+    nvlink.current_dir(scratch.path()).args(["--verbose", "--arch", cpu, "-o", "linked.cubin"]);
     let mut needs_runtime = false;
-    for (number, bytes) in [own].into_iter().chain(objects.iter().map(|object| object.bytes)).enumerate() {
+    for (number, bytes) in own.iter().copied().chain(objects.iter().map(|object| object.bytes)).enumerate() {
         needs_runtime |= ElfObject::read(bytes)?.undefined().any(|symbol| is_in_device_runtime(symbol.name));
         let name = format!("{number}.cubin");
         scratch.write(&name, bytes)?;
@@ -49,10 +49,10 @@ pub fn link(ptxas: &Path, cpu: &str, own: &[u8], objects: &[&Object]) -> Result<
                 .help("install the whole CUDA toolkit, or conda-forge's cuda-cudart-static")
         })?);
     }
-    Started::new(&mut nvlink)?.finish(&[]).map_err(|error| {
-        (1..)
+    let output = Started::new(&mut nvlink)?.finish(&[]).map_err(|error| {
+        (own.len()..)
             .zip(objects)
             .fold(error, |error, (number, object)| error.note(format!("{number}.cubin is {}", object.name)))
     })?;
-    scratch.read("linked.cubin")
+    Ok((scratch.read("linked.cubin")?, String::from_utf8_lossy(&output.stderr).into_owned()))
 }

@@ -11,7 +11,7 @@ const LOWEST_VERSION: PtxVersion = PtxVersion(70);
 /// The newest GPU that the lowest version has.
 const NEWEST_IN_LOWEST_VERSION: u32 = 80;
 
-fn sm_number(cpu: &str) -> Option<u32> {
+pub fn sm_number(cpu: &str) -> Option<u32> {
     cpu.strip_prefix("sm_")?.trim_end_matches(char::is_alphabetic).parse().ok()
 }
 

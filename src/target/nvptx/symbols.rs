@@ -1,8 +1,7 @@
-//! A last look at the joined PTX, for what ptxas or the driver would reject.
+//! Reads which symbol of a PTX file names which, and what is wrong with those names.
 
-use super::limits;
 use super::text::{Item, ItemKind, PtxFile, source_name};
-use crate::diagnostics::{Diagnostic, Error, Result};
+use crate::diagnostics::Diagnostic;
 use crate::ir::assembly::{self, Role, Syntax};
 use crate::ir::names::is_identifier;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -15,6 +14,24 @@ pub struct Symbol<'a> {
     pub item: Item<'a>,
     /// The numbers of the symbols that it names.
     pub references: Vec<usize>,
+    /// Whether something names it other than to call it.
+    pub is_address_taken: bool,
+    pub calls_indirectly: bool,
+}
+
+impl Symbol<'_> {
+    /// Whether a call through a pointer may reach it.
+    pub fn is_pointee(&self) -> bool {
+        self.is_address_taken && self.item.kind == ItemKind::Function && !self.item.is_kernel()
+    }
+
+    pub fn is_constant_memory(&self) -> bool {
+        self.item.unlinked().starts_with(".const")
+    }
+
+    pub fn is_shared_memory(&self) -> bool {
+        self.item.unlinked().starts_with(".shared")
+    }
 }
 
 #[derive(Default)]
@@ -27,9 +44,9 @@ struct Reader<'a> {
     problems: Vec<Diagnostic>,
 }
 
-pub fn check(ptx: &str, cpu: &str) -> Result<()> {
+pub fn read<'a>(file: &PtxFile<'a>) -> (Vec<Symbol<'a>>, Vec<Diagnostic>) {
     let mut reader = Reader::default();
-    for item in PtxFile::parse(ptx)?.items {
+    for &item in &file.items {
         match item.kind {
             ItemKind::Verbatim => {
                 reader.verbatim.extend(assembly::words(item.text, Syntax::Ptx).map(|(_, word)| word))
@@ -38,8 +55,7 @@ pub fn check(ptx: &str, cpu: &str) -> Result<()> {
             ItemKind::File | ItemKind::Section => {}
         }
     }
-    reader.problems.extend(limits::exceeded(&reader.symbols, cpu));
-    Error::check(reader.problems)
+    (reader.symbols, reader.problems)
 }
 
 impl<'a> Reader<'a> {
@@ -51,22 +67,33 @@ impl<'a> Reader<'a> {
         }
         let number = *self.numbers.entry(name).or_insert(self.symbols.len());
         if number == self.symbols.len() {
-            self.symbols.push(Symbol { item, references: Vec::new() });
+            self.symbols.push(Symbol {
+                item,
+                references: Vec::new(),
+                is_address_taken: false,
+                calls_indirectly: false,
+            });
         }
         let references = match item.kind {
-            ItemKind::Function => self.read_body(item),
+            ItemKind::Function => self.read_body(number, item),
             ItemKind::Variable => self.read_initializer(item),
             _ => return,
         };
-        self.symbols[number] = Symbol { item, references };
+        (self.symbols[number].item, self.symbols[number].references) = (item, references);
     }
 
-    fn read_body(&mut self, function: Item<'a>) -> Vec<usize> {
+    fn read_body(&mut self, number: usize, function: Item<'a>) -> Vec<usize> {
+        // Each name, with whether it stands in a call.
         let (mut declared, mut used) = (FxHashSet::default(), Vec::new());
+        let (mut is_call, mut calls) = (false, 0);
         for (role, word) in assembly::words(function.text, Syntax::Ptx) {
+            if role == Role::Opcode {
+                is_call = word == "call" || word.starts_with("call.");
+                calls += usize::from(is_call);
+            }
             match role {
                 Role::Declared | Role::Imported => drop(declared.insert(word)),
-                Role::Used => used.push(word),
+                Role::Used => used.push((word, is_call)),
                 Role::Opcode if writes_constant_memory(word) => self.problems.push(Diagnostic::new(format!(
                     "`{}` writes to constant memory, with `{word}`",
                     source_name(function.name)
@@ -74,31 +101,37 @@ impl<'a> Reader<'a> {
                 Role::Opcode => {}
             }
         }
-        used.retain(|name| !declared.contains(name));
+        // A function's own name is declared by its first line.
+        used.retain(|&(name, _)| name == function.name || !declared.contains(name));
+        let direct_calls =
+            used.iter().filter(|(name, is_call)| *is_call && self.numbers.contains_key(name)).count();
+        self.symbols[number].calls_indirectly = direct_calls < calls;
         used.sort_unstable();
-        used.dedup();
-        used.retain(|name| self.numbers.contains_key(name) || !assembly::is_among(name, &declared));
-        used.into_iter().filter_map(|name| self.look_up(name, function)).collect()
+        used.dedup_by_key(|(name, _)| *name);
+        used.retain(|(name, _)| self.numbers.contains_key(name) || !assembly::is_among(name, &declared));
+        used.into_iter().filter_map(|(name, is_call)| self.look_up(name, function, !is_call)).collect()
     }
 
     fn read_initializer(&mut self, variable: Item<'a>) -> Vec<usize> {
         let references: Vec<_> =
-            variable.names_in_initializer().filter_map(|name| self.look_up(name, variable)).collect();
-        for target in references.iter().map(|&number| self.symbols[number].item) {
-            if target.unlinked().starts_with(".shared") {
+            variable.names_in_initializer().filter_map(|name| self.look_up(name, variable, true)).collect();
+        for target in references.iter().map(|&number| &self.symbols[number]) {
+            if target.is_shared_memory() {
                 self.problems.push(Diagnostic::new(format!(
                     "`{}` starts out pointing to `{}`, which has no address until a kernel runs",
                     source_name(variable.name),
-                    source_name(target.name)
+                    source_name(target.item.name)
                 )));
             }
         }
         references
     }
 
-    fn look_up(&mut self, name: &str, user: Item) -> Option<usize> {
+    fn look_up(&mut self, name: &str, user: Item, takes_address: bool) -> Option<usize> {
         let number = self.numbers.get(name).copied();
-        if number.is_none() && !PREDEFINED.contains(&name) && !self.verbatim.contains(name) {
+        if let Some(number) = number {
+            self.symbols[number].is_address_taken |= takes_address;
+        } else if !PREDEFINED.contains(&name) && !self.verbatim.contains(name) {
             let problem =
                 format!("the PTX of `{}` names `{name}`, which is not declared", source_name(user.name));
             self.problems.push(
@@ -112,34 +145,4 @@ impl<'a> Reader<'a> {
 fn writes_constant_memory(opcode: &str) -> bool {
     ["st.", "atom.", "red."].iter().any(|start| opcode.starts_with(start))
         && opcode.split('.').any(|modifier| modifier == "const")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn problems(items: &str) -> String {
-        let ptx = format!(".version 7.0\n.target sm_70\n.address_size 64\n{items}\n");
-        check(&ptx, "sm_70").err().map(|error| error.to_string()).unwrap_or_default()
-    }
-
-    #[test]
-    fn each_kind_of_mistake_is_found() {
-        for (items, expected) in [
-            (".extern .shared .align 4 .b8 a.b[];", "cannot spell the name `a.b`"),
-            (".entry k()\n{\ncall f, ();\n}\n.func f()\n{\n}", "`k` names `f`, which is not declared"),
-            (
-                ".shared .align 4 .u32 s;\n.global .align 8 .u64 p$1 = generic(s);",
-                "`p` starts out pointing to `s`",
-            ),
-            (
-                ".const .align 4 .u32 c;\n.entry k()\n{\nst.const.u32 [c], 1;\n}",
-                "`k` writes to constant memory",
-            ),
-            (".func f(\n.param .align 256 .b8 p[256]\n)\n{\n}", "aligned to 256"),
-        ] {
-            assert!(problems(items).contains(expected), "{items}: {}", problems(items));
-        }
-        assert_eq!(problems(".func f();\n.entry k()\n{\ncall f, ();\n}\n.func f()\n{\n}"), "");
-    }
 }

@@ -3,6 +3,7 @@
 use crate::cli::options::PtxVersion;
 use crate::diagnostics::demangle;
 use crate::ir::names::is_identifier_character;
+use std::fmt::Write;
 
 /// Ends each private name in a unit. Joining replaces it with the unit's number.
 pub const UNIT_MARK: &str = "$unit$";
@@ -32,6 +33,10 @@ pub struct Item<'a> {
 impl<'a> Item<'a> {
     pub fn is_external(&self) -> bool {
         self.text.starts_with(".extern")
+    }
+
+    pub fn is_visible(&self) -> bool {
+        self.text.starts_with(".visible")
     }
 
     /// The text without its linkage directive.
@@ -156,10 +161,20 @@ impl<'a> PtxFile<'a> {
         }
         Ok(unit)
     }
+
+    pub fn target_without_debug(&self) -> &'a str {
+        self.target.trim_end_matches(", debug")
+    }
+
+    /// The number and the path in each `.file` directive.
+    pub fn source_files(&self) -> impl Iterator<Item = (&'a str, &'a str)> {
+        let directives = self.items.iter().filter(|item| item.kind == ItemKind::File);
+        directives.filter_map(|item| item.text[".file".len()..].trim().split_once(' '))
+    }
 }
 
 /// The kind, name and length of the item that `text` starts with.
-fn item(text: &str) -> Option<(ItemKind, &str, usize)> {
+pub fn item(text: &str) -> Option<(ItemKind, &str, usize)> {
     let head = &text[..text.find([';', '{', '='])?];
     if head.starts_with(".section") {
         return Some((ItemKind::Section, "", block_end(text, head.len())?));
@@ -213,6 +228,37 @@ pub fn imports(ptx: &str) -> impl Iterator<Item = &str> {
 
 pub fn identifiers(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c| !is_identifier_character(c)).filter(|word| word.starts_with(|c: char| !c.is_ascii_digit()))
+}
+
+/// A path's place in `all`, counted from one. A new one is added.
+pub fn number_in<'a>(all: &mut Vec<&'a str>, path: &'a str) -> usize {
+    1 + all.iter().position(|known| *known == path).unwrap_or_else(|| {
+        all.push(path);
+        all.len() - 1
+    })
+}
+
+/// Writes a function with no debug info but the positions of its lines, in the files that `renumber` gives.
+pub fn write_with_lines(ptx: &mut String, function: &str, mut renumber: impl FnMut(&str) -> Option<usize>) {
+    for line in function.lines() {
+        let mut words = line.split([' ', '\t', ',']).filter(|word| !word.is_empty());
+        let _ = match words.next() {
+            Some(".loc") => match (words.next().and_then(&mut renumber), words.next(), words.next()) {
+                (Some(file), Some(row), Some(column)) => {
+                    writeln!(ptx, "\t.loc\t{file} {row} {column}")
+                }
+                _ => writeln!(ptx, "{line}"),
+            },
+            // These labels are for the DWARF sections.
+            Some(label)
+                if (label.starts_with("$L__tmp") || label.starts_with("$L__func_"))
+                    && words.next().is_none() =>
+            {
+                continue;
+            }
+            _ => writeln!(ptx, "{line}"),
+        };
+    }
 }
 
 /// Numbers a unit's calls from zero, in the order of the numbers that they have.

@@ -23,7 +23,11 @@ pub fn run(module: &mut Module, _: &PassContext) -> Result<()> {
                 opaque::hide_operand(module, instruction, 1);
             }
         } else if opcode == Opcode::FPTrunc && kind == TypeKind::BFloat {
-            if instruction.operand(0).as_instruction().is_some_and(|source| source.calls_intrinsic(&["copysign."])) {
+            if instruction
+                .operand(0)
+                .as_instruction()
+                .is_some_and(|source| source.calls_intrinsic(&["copysign."]))
+            {
                 opaque::hide_operand(module, instruction, 0);
             }
         } else if matches!(opcode, Opcode::SIToFP | Opcode::UIToFP)
