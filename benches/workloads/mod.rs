@@ -79,10 +79,9 @@ pub fn package(workload: &str) -> PathBuf {
         "many" => many(500),
         "many-x10" => many(5000),
         "huge" => huge(),
-        "copies" | "twins" => {
-            let file =
-                if workload == "twins" { "benches/workloads/twins.rs" } else { "fixtures/run/copies.rs" };
-            let source = fs::read_to_string(repository(file)).unwrap();
+        "copies" | "everyday" | "twins" => {
+            let folder = if workload == "twins" { "benches/workloads" } else { "fixtures/run" };
+            let source = fs::read_to_string(repository(&format!("{folder}/{workload}.rs"))).unwrap();
             let (before, after) = source.split_once("include!(").unwrap();
             format!(
                 "{before}include!({:?}){}",

@@ -88,3 +88,10 @@ impl<'m> Updater<'_, 'm> {
         }
     }
 }
+
+/// Whether one of the values is computed from itself with no phi between, as unreachable code may do.
+pub fn is_circular<'m>(values: &[Value<'m>], operands: impl Fn(Value<'m>) -> Vec<Value<'m>>) -> bool {
+    let onward =
+        |value: Value<'m>| if value.operation() == Opcode::Phi { Vec::new() } else { operands(value) };
+    !super::walk::depth_first(values.iter().copied(), onward).cycle_entries.is_empty()
+}

@@ -16,7 +16,12 @@ pub fn assert_matches_cpu(code_object: &Path, reference: &Path, kernels: &[Strin
 }
 
 /// The same, in either emulator.
-pub fn assert_device_matches_cpu(device: &mut dyn Device, reference: &Path, kernels: &[String], count: usize) {
+pub fn assert_device_matches_cpu(
+    device: &mut dyn Device,
+    reference: &Path,
+    kernels: &[String],
+    count: usize,
+) {
     assert!(!kernels.is_empty());
     let records = cpu::records(count);
     let mut failures = Vec::new();

@@ -12,7 +12,7 @@
 
 use super::pipelines;
 use crate::diagnostics::Result;
-use crate::ir::{pointer_uses, space, walk};
+use crate::ir::{self, pointer_uses, space, walk};
 use crate::llvm::{
     Attributed, BinaryOp, Builder, Function, Instruction, IntPredicate, Linkage, Module, Opcode, Position,
     Value,
@@ -28,19 +28,21 @@ const SIMPLIFY: &str = "instcombine<no-verify-fixpoint>,simplifycfg,sroa,simplif
 
 /// Runs before the optimiser.
 pub fn run(module: &mut Module, _: &PassContext) -> Result<()> {
-    pipelines::reopen_if(module, fold);
+    pipelines::reopen(module, fold);
     Ok(())
 }
 
 /// Runs after the optimiser, whose inlining has brought more checks together with their pointers.
 pub fn run_again(module: &mut Module, context: &PassContext) -> Result<()> {
-    let is_changed = |&function: &Function| pipelines::is_open(function) && fold(module, function);
-    let changed: Vec<_> = module.definitions().filter(is_changed).map(|function| function.name()).collect();
+    let changed = pipelines::reopen(module, fold);
     chosen_functions::run_llvm(module, context, SIMPLIFY, |function| changed.contains(&function.name()))
 }
 
 /// Returns whether it changed anything.
 fn fold<'m>(module: &'m Module, function: Function<'m>) -> bool {
+    if function.has("null_pointer_is_valid") {
+        return false;
+    }
     let checks: Vec<_> =
         function.instructions().filter_map(as_check).filter(|&(_, pointer, _)| gains(pointer)).collect();
     let mut answers = Answers { module, known: FxHashMap::default() };
@@ -80,10 +82,11 @@ fn bases(pointer: Value<'_>) -> Vec<Value<'_>> {
 fn answer(pointer: Value<'_>) -> Option<bool> {
     let is_object = pointer.operation() == Opcode::Alloca
         || pointer.as_variable().is_some_and(|variable| variable.linkage() != Linkage::ExternalWeak);
+    let is_generic = pointer.ty().address_space() == Some(space::GENERIC);
     let is_reference = pointer.parameter_of().is_some_and(|function| {
         let mut indices = (0..).zip(function.parameters()).filter(|&(_, parameter)| parameter == pointer);
         let has = |index, name| function.attribute(Position::Parameter(index), name).is_some();
-        indices.any(|(index, _)| has(index, "nonnull") || has(index, "dereferenceable"))
+        indices.any(|(index, _)| has(index, "dereferenceable") || (is_generic && has(index, "nonnull")))
     });
     match pointer {
         _ if is_null(pointer) => Some(true),
@@ -93,24 +96,21 @@ fn answer(pointer: Value<'_>) -> Option<bool> {
 }
 
 /// Whether the check would become one that LLVM can see through, and is not one already.
-fn gains<'m>(pointer: Value<'m>) -> bool {
+fn gains(pointer: Value<'_>) -> bool {
     let all: Vec<_> = walk::reachable([pointer], bases).collect();
-    let leaves = || all.iter().copied().filter(|&one| bases(one).is_empty());
-    let has_cast = all.iter().any(|one| one.ty().address_space() != Some(space::GENERIC));
-    let is_scalar = all.iter().all(|one| one.ty().address_space().is_some());
-    let can_be_asked = |leaf: Value| {
-        answer(leaf).is_some()
-            || leaf.parameter_of().is_some()
-            || leaf.as_instruction().is_some_and(|one| !one.is_terminator())
+    let leaves: Vec<_> = all.iter().copied().filter(|&one| bases(one).is_empty()).collect();
+    let is_known = |&leaf: &Value| answer(leaf).is_some();
+    // A pointer that is read from memory is as a rule optional itself.
+    let is_from_parameter = |leaf: &Value| {
+        leaf.parameter_of().is_some() || (leaf.operation() == Opcode::IntToPtr && !leaf.is_constant())
     };
-    // Unreachable code may compute a pointer from itself, with no phi.
-    let other_than_phi =
-        |one: Value<'m>| if one.operation() == Opcode::Phi { Vec::new() } else { bases(one) };
-    let is_optional = all.iter().any(|one| one.operation() == Opcode::Phi) && leaves().any(is_null);
-    is_scalar
-        && walk::depth_first(all.iter().copied(), other_than_phi).cycle_entries.is_empty()
-        && leaves().all(can_be_asked)
-        && (is_optional || (has_cast && leaves().all(|leaf| answer(leaf).is_some())))
+    let is_iterator = all.iter().any(|one| one.operation() == Opcode::Phi)
+        && leaves.iter().any(|&leaf| is_null(leaf))
+        && leaves.iter().all(|leaf| is_known(leaf) || is_from_parameter(leaf));
+    let has_cast = all.iter().any(|one| one.ty().address_space() != Some(space::GENERIC));
+    (is_iterator || (has_cast && leaves.iter().all(is_known)))
+        && all.iter().all(|one| one.ty().address_space().is_some_and(|own| own <= space::STACK))
+        && !ir::ssa::is_circular(&all, bases)
 }
 
 struct Answers<'m> {

@@ -17,17 +17,25 @@ use crate::passes::PassContext;
 
 /// An attribute of a function in which a pass has removed what held up its compiler's optimiser.
 const REOPENED: &str = "ptx-link-reopened";
+/// In instructions. A larger function has no registers left for arrays, and would take its unit long.
+const LARGEST_REOPENED: usize = 10_000;
 
 /// Whether a function is still to be optimised.
 pub fn is_open(function: Function<'_>) -> bool {
     !function.has("optnone") && !is_finished(function)
 }
 
-/// Gives all of LLVM's passes to each function that `rewrite` changes.
-pub fn reopen_if<'m>(module: &'m Module, rewrite: impl Fn(&'m Module, Function<'m>) -> bool) {
+/// Applies `rewrite` to a unit that is worth more optimising, and returns the functions that it changed.
+pub fn reopen<'m>(module: &'m Module, rewrite: impl Fn(&'m Module, Function<'m>) -> bool) -> Vec<String> {
+    if module.definitions().any(|function| function.instructions().nth(LARGEST_REOPENED).is_some()) {
+        return Vec::new();
+    }
+    let mut changed = Vec::new();
     for function in module.definitions().filter(|&function| is_open(function) && rewrite(module, function)) {
         function.add_attribute(Position::Function, module.context().string_attribute(REOPENED, ""));
+        changed.push(function.name());
     }
+    changed
 }
 
 pub fn default(module: &mut Module, context: &PassContext) -> Result<()> {
@@ -70,7 +78,8 @@ fn with_optnone(
     Ok(())
 }
 
-/// Code that rustc has optimised gets the pipeline that lld runs. On AMDGPU, a second round of unrolling
+/// Code that rustc has optimised gets the pipeline that lld runs, unless a pass has reopened it.
+/// On AMDGPU, a second round of unrolling
 /// and inlining only adds spills. That pipeline lacks the passes that fold OpenCL's and HIP's block sizes.
 pub fn default_or_lto(module: &mut Module, context: &PassContext) -> Result<()> {
     let level = context.options.code.level;

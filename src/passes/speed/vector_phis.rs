@@ -12,63 +12,64 @@
 
 use super::pipelines;
 use crate::diagnostics::Result;
-use crate::ir::walk;
+use crate::ir::{ssa, walk};
 use crate::llvm::{Builder, Function, Instruction, Module, Opcode, Value};
 use crate::passes::PassContext;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub fn run(module: &mut Module, _: &PassContext) -> Result<()> {
-    pipelines::reopen_if(module, split);
+    pipelines::reopen(module, split);
     Ok(())
 }
 
 /// Returns whether it changed anything.
 fn split<'m>(module: &'m Module, function: Function<'m>) -> bool {
-    let is_wide =
-        |phi: &Instruction| phi.ty().lanes().is_some() && phi.ty().scalar().primitive_bits() % 32 == 0;
+    // Narrower lanes share a register.
+    let is_wide = |one: &Instruction| {
+        one.ty().lanes().is_some() && one.ty().scalar().primitive_bits().is_multiple_of(32)
+    };
     let phis: Vec<_> =
         function.instructions().filter(|one| one.opcode() == Opcode::Phi).filter(is_wide).collect();
-    let (mut seen, mut lanes) = (FxHashSet::default(), Lanes { module, known: FxHashMap::default() });
-    let mut has_changed = false;
+    let (mut seen, mut has_changed) = (FxHashSet::default(), false);
     for phi in phis {
-        if seen.contains(&*phi) {
-            continue;
-        }
-        let neighbours =
-            |vector: Value<'m>| sources(vector).into_iter().chain(vector.users()).filter(|&one| is_link(one));
-        let web: Vec<_> = walk::reachable([*phi], neighbours).collect();
-        seen.extend(web.iter().copied());
-        let others: Vec<_> =
-            web.iter().flat_map(|vector| vector.users()).filter(|&user| !is_link(user)).collect();
-        let is_lane = |user: &Value| user.operation() == Opcode::ExtractElement && lane_of(*user).is_some();
-        // Unreachable code may compute a vector from itself, with no phi.
-        let without_phis = |one: Value<'m>| {
-            if is_link(one) && one.operation() != Opcode::Phi { sources(one) } else { Vec::new() }
-        };
-        if others.iter().all(is_lane)
-            && walk::depth_first(web.iter().copied(), without_phis).cycle_entries.is_empty()
-        {
-            let extractions: Vec<_> = others.iter().filter_map(|user| user.as_instruction()).collect();
-            // A lane may be another of the extractions, so each gets a stand-in before any is replaced.
-            let stand_ins: Vec<_> = extractions
-                .iter()
-                .map(|&one| {
-                    let lane = lanes.get(one.operand(0), lane_of(*one).expect("it is constant"));
-                    Builder::before(module, one).freeze(lane).as_instruction().expect("LLVM does not fold it")
-                })
-                .collect();
-            for (extraction, stand_in) in extractions.into_iter().zip(&stand_ins) {
-                extraction.replace_with(**stand_in);
-            }
-            for stand_in in stand_ins.into_iter().filter(|one| one.operand(0) != **one) {
-                stand_in.replace_with(stand_in.operand(0));
-            }
-            lanes.known.clear();
-            has_changed = true;
-            web.iter().filter_map(|vector| vector.as_instruction()).for_each(Instruction::erase);
+        if !seen.contains(&*phi) {
+            let neighbours =
+                |link: Value<'m>| sources(link).into_iter().chain(link.users()).filter(|&one| is_link(one));
+            let web: Vec<_> = walk::reachable([*phi], neighbours).collect();
+            seen.extend(web.iter().copied());
+            has_changed |= split_web(module, &web);
         }
     }
     has_changed
+}
+
+/// Replaces vectors that pass lanes to each other, if only single lanes are taken from them.
+fn split_web<'m>(module: &'m Module, web: &[Value<'m>]) -> bool {
+    let users = web.iter().flat_map(|link| link.users()).filter(|&user| !is_link(user));
+    let extraction = |user: Value<'m>| {
+        Some((user.as_instruction().filter(|user| user.opcode() == Opcode::ExtractElement)?, lane_of(user)?))
+    };
+    let Some(extractions) = users.map(extraction).collect::<Option<Vec<_>>>() else { return false };
+    if ssa::is_circular(web, sources)
+        || web.iter().flat_map(|&link| sources(link)).any(Value::is_constant_expression)
+    {
+        return false;
+    }
+    let mut lanes = Lanes { module, known: FxHashMap::default() };
+    // A lane may be another of the extractions, so each gets a stand-in before any is replaced.
+    let stand_in = |&(extraction, index): &(Instruction<'m>, u32)| {
+        let lane = lanes.get(extraction.operand(0), index);
+        Builder::before(module, extraction).freeze(lane).as_instruction().expect("LLVM does not fold it")
+    };
+    let stand_ins: Vec<_> = extractions.iter().map(stand_in).collect();
+    for ((extraction, _), stand_in) in extractions.into_iter().zip(&stand_ins) {
+        extraction.replace_with(**stand_in);
+    }
+    for stand_in in stand_ins.into_iter().filter(|one| one.operand(0) != **one) {
+        stand_in.replace_with(stand_in.operand(0));
+    }
+    web.iter().filter_map(|link| link.as_instruction()).for_each(Instruction::erase);
+    true
 }
 
 /// The lane that an `insertelement` or `extractelement` names, if that is constant and in range.
@@ -89,8 +90,9 @@ fn is_link(value: Value<'_>) -> bool {
         }
 }
 
+/// The vectors that a link takes lanes from. Any other value has none.
 fn sources(link: Value<'_>) -> Vec<Value<'_>> {
-    link.operands().filter(|operand| operand.ty() == link.ty()).collect()
+    link.operands().filter(|operand| is_link(link) && operand.ty() == link.ty()).collect()
 }
 
 struct Lanes<'m> {

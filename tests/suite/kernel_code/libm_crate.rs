@@ -25,7 +25,12 @@ fn its_routines_become_instructions_or_the_vendors() {
     let dependency = format!("--extern=libm={}", sandbox.path("src/liblibm.rlib").display());
     let host = |crate_type: &str| {
         let mut rustc = Rust::DEFAULT.command("rustc");
-        rustc.current_dir(sandbox.path("src")).args(["--edition=2024", "--cap-lints=allow", "--crate-type", crate_type]);
+        rustc.current_dir(sandbox.path("src")).args([
+            "--edition=2024",
+            "--cap-lints=allow",
+            "--crate-type",
+            crate_type,
+        ]);
         rustc.arg("-Cdebug-assertions=off");
         rustc
     };
@@ -38,17 +43,25 @@ fn its_routines_become_instructions_or_the_vendors() {
         let link = |arguments: &[&str]| {
             let mut rustc = Rust::DEFAULT.rustc(&source, gpu, &linked, arguments);
             // For AMDGPU, rustc would inline the routines before the link.
-            rustc.args((gpu == "gfx90a").then_some("-Cno-prepopulate-passes")).args(["-O", &dependency]).succeeds();
+            rustc
+                .args((gpu == "gfx90a").then_some("-Cno-prepopulate-passes"))
+                .args(["-O", &dependency])
+                .succeeds();
             let mut device = output::emulate(&linked);
             assert_device_matches_cpu(&mut *device, &reference, &kernels[..2], 64);
             let instructions = device.take_counts().instructions;
             assert_device_matches_cpu(&mut *device, &reference, &kernels[2..], 64);
-            let results = kernels[2..].iter().map(|kernel| run_records(&mut *device, kernel, &cpu::records(64)).unwrap());
+            let results = kernels[2..]
+                .iter()
+                .map(|kernel| run_records(&mut *device, kernel, &cpu::records(64)).unwrap());
             (instructions, results.collect::<Vec<_>>())
         };
         let (in_software, own_results) = link(&["--skip-pass=replace-libm-routines"]);
         let (instructions, results) = link(&[]);
-        assert!(instructions < in_software / 2 && results == own_results, "{gpu}: {instructions} of {in_software}");
+        assert!(
+            instructions < in_software / 2 && results == own_results,
+            "{gpu}: {instructions} of {in_software}"
+        );
         assert!(link(&["-O0"]).1 == own_results);
         assert!(link(&["--vendor-math"]).1 != own_results);
         assert!(link(&["--vendor-math", "--no-device-libs"]).1 == own_results);

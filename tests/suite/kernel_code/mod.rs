@@ -42,10 +42,14 @@ fn everyday_kernels_compute_what_rust_does() {
 
 #[test]
 fn everyday_kernels_use_the_stack_less() {
-    const SKIP: &str = "--skip-pass=fold-null-checks,fold-inlined-null-checks,split-vector-phis,merge-stack-copies";
+    const SKIP: &str =
+        "--skip-pass=fold-null-checks,fold-inlined-null-checks,split-vector-phis,merge-stack-copies";
     let everyday = Everyday::new();
-    let [with, without] = [&[][..], &[SKIP]].map(|arguments| everyday.run(Toolchain::DEFAULT, "gfx90a", arguments));
-    assert!(with.stack_accesses < without.stack_accesses * 9 / 10 && with.instructions < without.instructions);
+    let [with, without] =
+        [&[][..], &[SKIP]].map(|arguments| everyday.run(Toolchain::DEFAULT, "gfx90a", arguments));
+    assert!(
+        with.stack_accesses < without.stack_accesses * 9 / 10 && with.instructions < without.instructions
+    );
 }
 
 #[test]
@@ -75,7 +79,8 @@ fn the_report_has_launch_bounds() {
         };
         let report: serde_json::Value = serde_json::from_str(&link("--report=json")).unwrap();
         let kernels = report["kernels"].as_array().unwrap().iter();
-        let bounds: Vec<_> = kernels.map(|kernel| ["max_threads", "min_blocks"].map(|key| kernel[key].as_u64())).collect();
+        let bounds: Vec<_> =
+            kernels.map(|kernel| ["max_threads", "min_blocks"].map(|key| kernel[key].as_u64())).collect();
         assert_eq!(bounds, [[None, None], [Some(96), None], [Some(64), Some(2)]]);
         assert_has(&link("--report"), &["bounds", " 64,2 "]);
     }
@@ -93,7 +98,8 @@ fn math_from_compiler_builtins_gets_a_warning() {
     };
     assert_eq!(messages(&[], true), "");
     assert_eq!(messages(&["--no-device-libs"], false), "");
-    let is_elsewhere = sandbox.linker("--doctor").env_remove("CUDA_PATH").succeeds().contains("/libdevice.10.bc");
+    let is_elsewhere =
+        sandbox.linker("--doctor").env_remove("CUDA_PATH").succeeds().contains("/libdevice.10.bc");
     let warning = messages(&[], false);
     if is_elsewhere {
         assert_eq!(warning, "");

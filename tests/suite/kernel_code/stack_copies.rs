@@ -38,7 +38,11 @@ impl Kernel {
     /// A word of a filled slot, which the record may choose.
     fn word(&mut self) -> String {
         let slot = self.filled[self.random.usize(..self.filled.len())];
-        let index = if self.random.u8(..3) > 0 { self.input(7) } else { self.random.usize(..SLOTS[slot]).to_string() };
+        let index = if self.random.u8(..3) > 0 {
+            self.input(7)
+        } else {
+            self.random.usize(..SLOTS[slot]).to_string()
+        };
         self.value(&format!("getelementptr inbounds i32, ptr %s{slot}, i32 {index}"))
     }
 
@@ -49,7 +53,10 @@ impl Kernel {
             let start = self.random.usize(..=SLOTS[slot] - words);
             self.value(&format!("getelementptr inbounds i32, ptr %s{slot}, i32 {start}"))
         });
-        self.text += &format!("call void @llvm.memcpy.p0.p0.i64(ptr align 4 {to}, ptr align 4 {from}, i64 {}, i1 false)\n", 4 * words);
+        self.text += &format!(
+            "call void @llvm.memcpy.p0.p0.i64(ptr align 4 {to}, ptr align 4 {from}, i64 {}, i1 false)\n",
+            4 * words
+        );
     }
 
     fn output(&mut self, value: &str) {
@@ -59,10 +66,16 @@ impl Kernel {
 
     /// Brings a slot to life, with zeros and then a copy in it.
     fn start(&mut self, slot: usize) {
-        self.text += &format!("START {slot}\ncall void @llvm.memset.p0.i64(ptr %s{slot}, i8 0, i64 {}, i1 false)\n", 4 * SLOTS[slot]);
+        self.text += &format!(
+            "START {slot}\ncall void @llvm.memset.p0.i64(ptr %s{slot}, i8 0, i64 {}, i1 false)\n",
+            4 * SLOTS[slot]
+        );
         match self.random.choice(self.filled.clone()) {
             Some(from) => self.copy(slot, from),
-            None => self.text += &format!("call void @llvm.memcpy.p0.p0.i64(ptr %s{slot}, ptr %p, i64 32, i1 false)\n"),
+            None => {
+                self.text +=
+                    &format!("call void @llvm.memcpy.p0.p0.i64(ptr %s{slot}, ptr %p, i64 32, i1 false)\n")
+            }
         }
         self.filled.push(slot);
     }
@@ -82,7 +95,13 @@ impl Kernel {
                     self.text += &format!("END {slot}\n");
                     self.filled = before;
                 }
-                0 => self.filled.clone().into_iter().find(|&from| from != slot).into_iter().for_each(|from| self.copy(slot, from)),
+                0 => self
+                    .filled
+                    .clone()
+                    .into_iter()
+                    .find(|&from| from != slot)
+                    .into_iter()
+                    .for_each(|from| self.copy(slot, from)),
                 1..4 => {
                     let (value, address) = (self.input(0xffff), self.word());
                     self.text += &format!("store i32 {value}, ptr {address}\n");
@@ -114,14 +133,17 @@ impl Kernel {
              br i1 %done{n}, label %after{n}, label %body{n}\nbody{n}:\n"
         );
         self.steps(depth);
-        self.text += &format!("br label %latch{n}\nlatch{n}:\n%next{n} = sub i32 %left{n}, 1\nbr label %head{n}\nafter{n}:\n");
+        self.text += &format!(
+            "br label %latch{n}\nlatch{n}:\n%next{n} = sub i32 %left{n}, 1\nbr label %head{n}\nafter{n}:\n"
+        );
     }
 }
 
 /// Each kernel's body, without its slots.
 fn bodies(count: u64) -> Vec<String> {
     let body = |seed| {
-        let mut kernel = Kernel { random: Rng::with_seed(seed), text: String::new(), names: 0, filled: Vec::new() };
+        let mut kernel =
+            Kernel { random: Rng::with_seed(seed), text: String::new(), names: 0, filled: Vec::new() };
         kernel.start(0);
         kernel.steps(2);
         kernel.steps(2);
@@ -130,10 +152,20 @@ fn bodies(count: u64) -> Vec<String> {
     // A slot that is started within its own life would be read after its end.
     let is_nested = |text: &String| {
         let mut is_live = [false; SLOTS.len()];
-        let mut markers = text.lines().filter_map(|line| line.split_once(' ')).filter(|(word, _)| ["START", "END"].contains(word));
-        markers.any(|(word, slot)| std::mem::replace(&mut is_live[slot.parse::<usize>().unwrap()], word == "START") && word == "START")
+        let mut markers = text
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .filter(|(word, _)| ["START", "END"].contains(word));
+        markers.any(|(word, slot)| {
+            std::mem::replace(&mut is_live[slot.parse::<usize>().unwrap()], word == "START")
+                && word == "START"
+        })
     };
-    (0..).map(body).filter(|text| !is_nested(text) && text.matches("memcpy").count() > 1).take(count as usize).collect()
+    (0..)
+        .map(body)
+        .filter(|text| !is_nested(text) && text.matches("memcpy").count() > 1)
+        .take(count as usize)
+        .collect()
 }
 
 fn program(bodies: &[String], stack: u32) -> String {
@@ -143,7 +175,9 @@ fn program(bodies: &[String], stack: u32) -> String {
         for (slot, words) in SLOTS.iter().enumerate() {
             let cast = if stack == 0 { "bitcast" } else { "addrspacecast" };
             let own = format!("ptr addrspace({stack}) %a{slot}");
-            slots += &format!("%a{slot} = alloca [{words} x i32], addrspace({stack})\n%s{slot} = {cast} {own} to ptr\n");
+            slots += &format!(
+                "%a{slot} = alloca [{words} x i32], addrspace({stack})\n%s{slot} = {cast} {own} to ptr\n"
+            );
             for marker in ["start", "end"] {
                 let call = format!("call void @llvm.lifetime.{marker}.p{stack}({own})");
                 body = body.replace(&format!("{} {slot}", marker.to_uppercase()), &call);
@@ -160,14 +194,18 @@ fn merged_slots_keep_their_values() {
     let (sandbox, bodies, record) = (Sandbox::new(), bodies(count), cpu::records(1));
     cpu::retarget(&program(&bodies, 0).replace("KERNEL ", ""), &sandbox.path("plain.so"));
     let kernels = (0..count).map(|number| format!("k{number}"));
-    let expected: Vec<_> = kernels.map(|name| (cpu::run(&sandbox.path("plain.so"), &name, &record), name)).collect();
+    let expected: Vec<_> =
+        kernels.map(|name| (cpu::run(&sandbox.path("plain.so"), &name, &record), name)).collect();
     for (triple, gpu, stack) in [(NVPTX, "sm_70", 0), (AMDGPU, "gfx90a", 5)] {
         sandbox.assemble("a", triple, &program(&bodies, stack));
         let [merged, apart] = ["", "--skip-pass=merge-stack-copies"].map(|option| {
             sandbox.link(&format!("a.bc -a {gpu} {option}"));
             let mut device = output::emulate(&sandbox.path("out"));
             for (expected, name) in &expected {
-                assert!(run_records(&mut *device, name, &record).unwrap() == *expected, "{name} on {gpu} {option}");
+                assert!(
+                    run_records(&mut *device, name, &record).unwrap() == *expected,
+                    "{name} on {gpu} {option}"
+                );
             }
             device.take_counts().memory_accesses
         });
