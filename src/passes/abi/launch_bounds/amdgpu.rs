@@ -12,8 +12,8 @@ const WAVES_PER_SIMD: &str = "amdgpu-waves-per-eu";
 /// In a compute unit, or from gfx10 on in a workgroup processor.
 const SIMDS: u32 = 4;
 
-pub fn run(module: &mut Module, context: &PassContext, state: &mut ProgramState) -> Result<()> {
-    super::run(module, context, state, context.vendor::<Amdgpu>())
+pub fn run(module: &mut Module, context: &PassContext, _: &mut ProgramState) -> Result<()> {
+    super::run(module, context, context.vendor::<Amdgpu>())
 }
 
 impl<'m> Spelling<'m> for Amdgpu {

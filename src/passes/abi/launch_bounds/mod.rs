@@ -13,10 +13,9 @@ pub mod nvptx;
 
 use crate::cli::options::KernelBounds;
 use crate::diagnostics::{Diagnostic, Error, Result, demangle, nearest};
-use crate::ir::fault::Fault;
 use crate::ir::launch_bounds::{LaunchBounds, TAG};
 use crate::llvm::{Attributed, Function, Module, Position};
-use crate::passes::{LoadedFunction, PassContext, ProgramState};
+use crate::passes::{LoadedFunction, PassContext};
 
 const SECTION: &str = ".launch_bounds";
 /// An attribute with that section's name. Unlike a section, it stays with a kernel that is rebuilt.
@@ -43,15 +42,10 @@ pub fn note_section(&LoadedFunction { module, function, .. }: &LoadedFunction, _
     }
 }
 
-fn run<'m>(
-    module: &'m Module,
-    context: &PassContext,
-    state: &mut ProgramState,
-    spelling: &dyn Spelling<'m>,
-) -> Result<()> {
+fn run<'m>(module: &'m Module, context: &PassContext, spelling: &dyn Spelling<'m>) -> Result<()> {
     let options = &context.options.code.launch_bounds;
     let kernels: Vec<_> = module.definitions().filter(|function| function.is_kernel()).collect();
-    Error::check(options.iter().filter_map(|option| unmatched(option, &kernels)).collect())?;
+    let mut refusals: Vec<_> = options.iter().filter_map(|option| unmatched(option, &kernels)).collect();
     for kernel in kernels {
         let stated = spelling.read(kernel);
         match choose(kernel, stated.as_ref(), options) {
@@ -60,7 +54,7 @@ fn run<'m>(
                 bounds.record(module, kernel);
             }
             Ok(None) => stated.into_iter().for_each(|stated| stated.bounds.record(module, kernel)),
-            Err(fault) => state.faults.push(fault.of(kernel.name())),
+            Err(refusal) => refusals.push(refusal),
         }
     }
     for function in module.definitions() {
@@ -69,7 +63,7 @@ fn run<'m>(
             function.remove_attribute(Position::Function, TAG);
         }
     }
-    Ok(())
+    Error::check(refusals)
 }
 
 /// A C++ kernel also goes by its source name, without its parameters.
@@ -96,12 +90,12 @@ fn choose(
     kernel: Function<'_>,
     stated: Option<&Stated>,
     options: &[KernelBounds],
-) -> std::result::Result<Option<LaunchBounds>, Fault> {
+) -> std::result::Result<Option<LaunchBounds>, Diagnostic> {
     let name = || demangle(&kernel.name());
     let by_section = kernel.text_attribute(SECTION_TAG).map(|section| {
         let numbers = section[SECTION.len()..].strip_prefix('.').unwrap_or_default().replacen('.', ",", 1);
         numbers.parse::<LaunchBounds>().map_err(|why| {
-            Fault::new(format!("kernel `{}` has the section `{section}`: {why}", name()))
+            Diagnostic::new(format!("kernel `{}` has the section `{section}`: {why}", name()))
                 .help(format!("write `{SECTION}.THREADS` or `{SECTION}.THREADS.BLOCKS`"))
         })
     });
@@ -121,7 +115,7 @@ fn choose(
                  bounds of {max_threads}",
                 name()
             );
-            Err(Fault::new(message).help("change the bounds in its source"))
+            Err(Diagnostic::new(message).help("change the bounds in its source"))
         }
         _ => Ok(own.filter(|_| !is_exact)),
     }

@@ -11,8 +11,8 @@ use crate::passes::{PassContext, ProgramState};
 const MAX_THREADS: (&str, &str) = ("nvvm.maxntid", "maxntidx");
 const MIN_BLOCKS: (&str, &str) = ("nvvm.minctasm", "minctasm");
 
-pub fn run(module: &mut Module, context: &PassContext, state: &mut ProgramState) -> Result<()> {
-    super::run(module, context, state, &kernel_annotations::of(module))
+pub fn run(module: &mut Module, context: &PassContext, _: &mut ProgramState) -> Result<()> {
+    super::run(module, context, &kernel_annotations::of(module))
 }
 
 impl<'m> Spelling<'m> for Annotations<'m> {
