@@ -13,6 +13,7 @@ pub mod math_names;
 pub mod names;
 pub mod pointer_uses;
 pub mod producer;
+pub mod source_file;
 pub mod ssa;
 pub mod walk;
 pub mod wrapper;

@@ -21,6 +21,20 @@ pub fn breadth_first<Node: Copy + Eq + Hash, Successors: IntoIterator<Item = Nod
     })
 }
 
+/// For each of the nodes `0..count`, whether it is `marked` or leads to one that is.
+pub fn reaching<Successors: IntoIterator<Item = usize>>(
+    count: usize,
+    successors: impl Fn(usize) -> Successors,
+    marked: impl Fn(usize) -> bool,
+) -> Vec<bool> {
+    let mut predecessors = vec![Vec::new(); count];
+    (0..count).for_each(|node| successors(node).into_iter().for_each(|next| predecessors[next].push(node)));
+    let mut reaches = vec![false; count];
+    let found = reachable((0..count).filter(|&node| marked(node)), |node| predecessors[node].iter().copied());
+    found.for_each(|node| reaches[node] = true);
+    reaches
+}
+
 /// `starts` and all that they lead to, nearest first.
 pub fn reachable<Node: Copy + Eq + Hash, Successors: IntoIterator<Item = Node>>(
     starts: impl IntoIterator<Item = Node>,

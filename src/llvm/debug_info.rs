@@ -42,6 +42,17 @@ impl<'m> Global<'m> {
         }
     }
 
+    /// The directory and the name of the file that its debug info gives.
+    pub fn source_file(self) -> Option<(String, String)> {
+        // SAFETY: it is a function or a variable, and LLVM returns each text with its length.
+        self.debug_attachments().first().map(|_| unsafe {
+            (
+                counted_text(|length| llvm!(LLVMGetDebugLocDirectory(self.raw(), length))),
+                counted_text(|length| llvm!(LLVMGetDebugLocFilename(self.raw(), length))),
+            )
+        })
+    }
+
     pub(super) fn debug_attachments(self) -> Vec<sys::LLVMMetadataRef> {
         self.attachments(DEBUG_KIND)
     }

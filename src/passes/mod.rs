@@ -16,6 +16,7 @@ pub use abi::calling_conventions::normalize_call;
 pub use listing::{check_names, list};
 pub use pass::{LoadedFunction, PassContext, ProgramState};
 pub use runner::Runner;
+pub use speed::long_functions::LONG_FUNCTION;
 pub use speed::panic_arguments::noreturn_calls;
 
 use crate::llvm::Module;
@@ -38,6 +39,9 @@ const TABLE: &[Pass] = &[
     // A 64-bit `llvm.amdgcn.mul.u24` loses its masks, and is then added by a 32-bit multiply-add. Only
     // this part of the back end makes one. Instruction selection still finds 24-bit multiplies.
     Workaround.pass("select-mul24-late", LlvmOption("-amdgpu-codegenprepare-mul24=false")).amdgpu().until_llvm(22).upstream("llvm#198729"),
+    // For unoptimised code, these two take a fifth of the back end's time, and save 3% of the instructions.
+    Speed.pass("skip-copy-propagation", LlvmOption("-disable-copyprop")).amdgpu().unoptimized(),
+    Speed.pass("skip-second-scheduler", LlvmOption("-enable-post-misched=false")).amdgpu().unoptimized(),
 
     Abi.pass("note-kernel-arguments", Open(abi::kernel_parameters::note)).amdgpu(),
     Speed.pass("strip-debug-info", Open(speed::debug_info::strip_unless_kept)),
@@ -108,6 +112,7 @@ const TABLE: &[Pass] = &[
 
     Workaround.pass("hide-ordered-callees", Unit(workarounds::ordered_callees::run)).optimized(),
     Speed.pass("optimize-nvptx", Unit(speed::pipelines::default)).nvptx(),
+    Speed.pass("keep-only-dependencies-lines", Unit(speed::debug_info::keep_lines_of_dependencies)).nvptx().unoptimized(),
     Workaround.pass("postpone-promote-alloca", Unit(amdgpu::promote_alloca::postpone)).amdgpu().since_llvm(21).until_llvm(22),
     Speed.pass("optimize-amdgpu", Unit(speed::pipelines::default_or_lto)).amdgpu(),
     Speed.pass("simplify-long-functions", Unit(speed::long_functions::run)).amdgpu().unoptimized(),
@@ -179,6 +184,8 @@ const TABLE: &[Pass] = &[
     Workaround.pass("hide-half-zero-lanes", Unit(amdgpu::half_zeros::hide_from_packing)).amdgpu(),
     Workaround.pass("hide-rounded-products", Unit(amdgpu::half_zeros::hide_rounded_products)).amdgpu(),
     Workaround.pass("hide-zero-addend", Unit(amdgpu::zero_minus::run)).amdgpu(),
+    Workaround.pass("hide-constant-lanes", Unit(amdgpu::constant_lanes::run)).amdgpu(),
+    Workaround.pass("hide-xor-from-carry", Unit(amdgpu::uniform_carries::run)).amdgpu(),
     Workaround.pass("hide-negated-sums", Unit(amdgpu::negated_sums::run)).amdgpu().since_llvm(23).upstream("llvm#217573"),
     Workaround.pass("hide-bit-field-widths", Unit(amdgpu::bit_fields::run)).amdgpu().upstream("llvm#216310"),
     Workaround.pass("repeat-branch-compares", Unit(amdgpu::branch_compares::run)).amdgpu().upstream("llvm#215829"),

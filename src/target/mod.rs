@@ -73,6 +73,8 @@ pub struct VendorFacts {
     pub joinable_outputs: &'static [Emit],
     /// Whether the full debug info of several units can be joined.
     pub joins_dwarf: bool,
+    /// In instructions: the least unoptimised code that takes the back end long enough to be worth a unit.
+    pub smallest_unoptimized_unit: usize,
     /// Whether the back end gives each kernel its shared memory and registers, from what is in its unit.
     pub lays_out_kernels: bool,
     /// Whether clang may pass a struct as several parameters, and rustc as an unmarked pointer.

@@ -1,5 +1,6 @@
 //! Compiles the program in units: on several threads, and only where the cache has no answer.
 
+mod by_function;
 mod compile;
 mod extract;
 mod plan;
@@ -14,10 +15,11 @@ use crate::driver::cache::Cache;
 use crate::ir::{fault::Fault, graph::Graph};
 use crate::llvm::{Context, Module, TargetMachine};
 use crate::os::crash;
+use crate::report::facts;
 use crate::session::Session;
 use crate::target::Target;
 use compile::{Compiler, UnitResult};
-use plan::{Division, Plan, Unit};
+use plan::{Plan, Unit};
 use sharing::Sharing;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -36,39 +38,65 @@ pub struct Job<'a> {
 /// The compiled units in a fixed order, or else their faults.
 pub fn run(
     job: &Job,
+    module: Module,
+    graph: &Graph,
+    machine: &TargetMachine,
+) -> Result<(Vec<CompiledUnit>, Vec<Fault>)> {
+    let (session, vendor) = (job.session, job.target.facts());
+    let optimizes = session.options.code.optimizes();
+    let is_divisible = job.kinds.iter().all(|kind| vendor.joinable_outputs.contains(kind))
+        && !sharing::is_indivisible(&module);
+    let plan = match (is_divisible, optimizes) {
+        (true, true) => Plan::by_kernel(
+            Sharing::new(&module, graph, optimizes, vendor.lays_out_kernels),
+            vendor.lays_out_kernels,
+        ),
+        (true, false) if !job.has_failed.load(Relaxed) => by_function::plan(&module, graph, vendor),
+        _ => None,
+    };
+    let Some(plan) = plan else { return run_whole(job, module, graph, machine) };
+    log::info!("compiling {} unit(s)", plan.units.len());
+    let program = session.timeline.step("write the program", || module.to_bitcode());
+    let progress = Progress::default();
+    progress.expect(plan.units.iter().map(|unit| unit.kernel_count).sum());
+    let outcomes =
+        progress.shown_during(session.timeline.started, || compile_units(job, &plan, &program, &progress));
+    let (mut units, faults) = separate(outcomes?);
+    if !optimizes {
+        // A function that was compiled apart may have had only callers that inlining removes.
+        if !faults.is_empty() {
+            job.has_failed.store(false, Relaxed);
+            return run_whole(job, module, graph, machine);
+        }
+        // No unit has seen all that a kernel calls.
+        if session.options.costs.needs_report() {
+            units.iter_mut().for_each(|unit| unit.kernels.clear());
+            units[0].kernels = facts::of_kernels(&module);
+        }
+    }
+    module.leak();
+    Ok((units, faults))
+}
+
+fn run_whole(
+    job: &Job,
     mut module: Module,
     graph: &Graph,
     machine: &TargetMachine,
 ) -> Result<(Vec<CompiledUnit>, Vec<Fault>)> {
-    let (session, facts) = (job.session, job.target.facts());
-    let optimizes = session.options.code.optimizes();
-    let is_divisible = (optimizes || facts.joins_dwarf)
-        && job.kinds.iter().all(|kind| facts.joinable_outputs.contains(kind))
-        && !sharing::is_indivisible(&module);
-    let division = match (is_divisible, optimizes) {
-        (false, _) => Division::None,
-        (true, false) => Division::Coarse,
-        (true, true) => Division::Fine,
-    };
-    let sharing = Sharing::new(&module, graph, optimizes, facts.lays_out_kernels);
-    let plan =
-        Plan::new(sharing, division, facts.lays_out_kernels, job.has_machine_code && facts.lays_out_kernels);
-    log::info!("compiling {} unit(s)", plan.units.len());
+    let whole = Unit::new(graph, graph.roots(), 0, Default::default());
+    // With only machine code to export, there is nothing to compile.
+    let is_needed = !(whole.roots.is_empty() && job.has_machine_code && job.target.facts().lays_out_kernels);
+    log::info!("compiling {} unit(s)", u8::from(is_needed));
     let progress = Progress::default();
-    progress.expect(plan.units.iter().map(|unit| unit.kernel_count).sum());
-    let outcomes = progress.shown_during(session.timeline.started, || match &plan.units[..] {
-        [] => Ok(Vec::new()),
-        [whole] if plan.is_whole => {
-            let outcome = watched(job, whole, || Compiler { job, machine, number: 0 }.compile(&mut module));
-            module.leak();
-            Ok(vec![outcome?])
-        }
-        _ => {
-            let program = session.timeline.step("write the program", || module.to_bitcode());
-            module.leak();
-            compile_units(job, &plan, &program, &progress)
-        }
-    })?;
+    progress.expect(whole.kernel_count);
+    let compile = || watched(job, &whole, || Compiler { job, machine, number: 0 }.compile(&mut module));
+    let outcome = is_needed.then(|| progress.shown_during(job.session.timeline.started, compile));
+    module.leak();
+    Ok(separate(outcome.transpose()?))
+}
+
+fn separate(outcomes: impl IntoIterator<Item = UnitResult>) -> (Vec<CompiledUnit>, Vec<Fault>) {
     let (mut units, mut faults) = (Vec::new(), Vec::new());
     for outcome in outcomes {
         match outcome {
@@ -76,7 +104,7 @@ pub fn run(
             UnitResult::Failed(found) => faults.extend(found),
         }
     }
-    Ok((units, faults))
+    (units, faults)
 }
 
 fn compile_units(job: &Job, plan: &Plan, program: &[u8], progress: &Progress) -> Result<Vec<UnitResult>> {

@@ -1,8 +1,8 @@
-//! Divides the program into units, by a rule that looks only at the program.
+//! Divides an optimised program into units of kernels, by a rule that looks only at the program.
 
 use super::sharing::Sharing;
 use crate::diagnostics::demangle;
-use crate::ir::graph::{Graph, NodeKind};
+use crate::ir::graph::{Graph, Node, NodeKind};
 use crate::ir::walk;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
@@ -22,22 +22,12 @@ const MOST_LARGE_KERNELS: usize = 128;
 const MOST_FILE_GROUPS: usize = 256;
 /// More than the codegen units of a release build, so it is a project of many source files.
 const MANY_FILES: usize = 20;
-/// What the copies of helpers may add to an unoptimised program.
-const MOST_GROWTH_PERCENT: usize = 20;
 /// If no more kernels use pointers to functions, those functions join them, and can be inlined.
 const FEW_POINTER_USERS: usize = 4;
 /// Common symbols that need this many instructions are divided too.
 const LARGE_COMMON: usize = 6 * SMALLEST_PART;
 /// One round may show that a table is needed, and the next that its functions are.
 const MOST_DIVIDED_ROUNDS: usize = 3;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Division {
-    None,
-    /// For unoptimised code, where a helper stays whole in each unit that calls it.
-    Coarse,
-    Fine,
-}
 
 pub struct Unit {
     /// For messages.
@@ -53,8 +43,6 @@ pub struct Unit {
 pub struct Plan<'a> {
     pub sharing: Sharing<'a>,
     pub units: Vec<Unit>,
-    /// Whether the one unit is the whole program.
-    pub is_whole: bool,
     is_common: Arc<[bool]>,
 }
 
@@ -83,26 +71,15 @@ fn reach_counts<'a>(sharing: &Sharing, sets: impl Iterator<Item = &'a [usize]>) 
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(
-        sharing: Sharing<'a>,
-        division: Division,
-        prefers_own_callees: bool,
-        has_machine_code: bool,
-    ) -> Self {
+    /// `None` if the program is better compiled as one unit.
+    pub fn by_kernel(sharing: Sharing<'a>, prefers_own_callees: bool) -> Option<Self> {
         let (graph, roots) = (sharing.graph, sharing.graph.roots());
-        let (mut groups, common_roots) = if division != Division::None && roots.len() > 1 {
-            group(&sharing, &roots, prefers_own_callees && division == Division::Fine)
-        } else {
-            Default::default()
-        };
-        if division == Division::Coarse {
-            groups = coarsen(&sharing, &groups);
+        if roots.len() < 2 {
+            return None;
         }
+        let (mut groups, common_roots) = group(&sharing, &roots, prefers_own_callees);
         if groups.len() < 2 {
-            // With only machine code to export, there is nothing to compile.
-            let is_needed = !roots.is_empty() || !has_machine_code;
-            let units = is_needed.then(|| Unit::new(graph, roots, 0, Arc::default())).into_iter().collect();
-            return Self { sharing, units, is_whole: true, is_common: Arc::default() };
+            return None;
         }
         // The exported single symbols count twice, so that all they reach is common.
         let counts =
@@ -118,7 +95,12 @@ impl<'a> Plan<'a> {
             let cost = sharing.visible_reach(&roots).map(|node| sizes[node]).sum();
             Unit::new(graph, roots, cost, is_common.clone())
         };
-        Self { units: groups.into_iter().map(unit).collect(), sharing, is_whole: false, is_common }
+        Some(Self { units: groups.into_iter().map(unit).collect(), sharing, is_common })
+    }
+
+    /// For units that hold all of the program, and leave nothing for later rounds.
+    pub fn of_all(sharing: Sharing<'a>, units: Vec<Unit>) -> Self {
+        Self { is_common: vec![false; sharing.graph.nodes.len()].into(), sharing, units }
     }
 
     /// The next units, for the common symbols that are exported or among `imports`, and that none of the
@@ -139,10 +121,7 @@ impl<'a> Plan<'a> {
         let still_needed = walk::reachable(wanted.clone(), |node| {
             sharing.references(node).filter(|&next| !is_defined[next])
         });
-        let cost = |node: usize| match graph.nodes[node].instruction_count {
-            0 => 0,
-            count => count + OVERHEAD,
-        };
+        let cost = |node: usize| cost(&graph.nodes[node]);
         let is_small = still_needed.map(cost).sum::<usize>() < LARGE_COMMON;
         if wanted.is_empty() {
             return Vec::new();
@@ -167,8 +146,13 @@ impl<'a> Plan<'a> {
     }
 }
 
+/// In instructions.
+pub fn cost(node: &Node) -> usize {
+    if node.instruction_count == 0 { 0 } else { node.instruction_count + OVERHEAD }
+}
+
 /// A power of two changes seldom as the program grows.
-fn part_count(size: usize, smallest_part: usize) -> usize {
+pub fn part_count(size: usize, smallest_part: usize) -> usize {
     1 << (size / smallest_part).clamp(1, MOST_PARTS).ilog2()
 }
 
@@ -262,24 +246,8 @@ fn group_by_file(graph: &Graph, kernels: &[(usize, usize)]) -> impl Iterator<Ite
     units.into_values()
 }
 
-fn bucket(name: &str, count: usize) -> usize {
+pub fn bucket(name: &str, count: usize) -> usize {
     xxhash_rust::xxh3::xxh3_64(name.as_bytes()) as usize % count
-}
-
-/// Merges groups until their copies of helpers add little. Returns none if only one would do.
-fn coarsen(sharing: &Sharing, groups: &[Vec<usize>]) -> Vec<Vec<usize>> {
-    let size = |roots: &[usize]| sharing.size(sharing.visible_reach(roots));
-    let all = groups.concat();
-    let most = size(&all) + sharing.size(sharing.reach(&all)) * MOST_GROWTH_PERCENT / 100;
-    let mut merged = [16, 8, 4, 2].into_iter().map(|count| {
-        let mut buckets = BTreeMap::<usize, Vec<usize>>::new();
-        for roots in groups {
-            buckets.entry(bucket(&sharing.graph.nodes[roots[0]].name, count)).or_default().extend(roots);
-        }
-        buckets.into_values().collect::<Vec<_>>()
-    });
-    let is_small = |units: &Vec<Vec<usize>>| units.iter().map(|roots| size(roots)).sum::<usize>() <= most;
-    merged.find(is_small).unwrap_or_default()
 }
 
 /// Each function's size if its small callees were inlined.
@@ -300,7 +268,7 @@ fn inlined_sizes(graph: &Graph) -> Vec<usize> {
 }
 
 impl Unit {
-    fn new(graph: &Graph, mut roots: Vec<usize>, cost: usize, is_elsewhere: Arc<[bool]>) -> Self {
+    pub fn new(graph: &Graph, mut roots: Vec<usize>, cost: usize, is_elsewhere: Arc<[bool]>) -> Self {
         roots.sort_by_key(|&root| (graph.nodes[root].kind != NodeKind::Kernel, &graph.nodes[root].name));
         let kernel_count = roots.iter().filter(|&&root| graph.nodes[root].kind == NodeKind::Kernel).count();
         let named = kernel_count.max(1).min(roots.len());

@@ -23,3 +23,4 @@ mod robustness;
 mod shipping;
 mod threads;
 mod units;
+mod unoptimized;

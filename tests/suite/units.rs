@@ -70,7 +70,7 @@ pub fn cached(sandbox: &Sandbox, arguments: &str) -> Command {
     linker
 }
 
-fn compiled_units(log: &str) -> usize {
+pub fn compiled_units(log: &str) -> usize {
     log.lines().filter(|line| line.ends_with(": compiling")).count()
 }
 
@@ -189,26 +189,6 @@ fn an_edit_in_rust_recompiles_one_kernel_and_keeps_its_lines() {
             assert_has(&sandbox.run("llvm-dwarfdump-22 --name=i out"), &["DW_TAG_formal_parameter"]);
         }
     }
-}
-
-#[test]
-fn unoptimised_amdgpu_code_is_split_unless_that_multiplies_it() {
-    let sandbox = Sandbox::new();
-    let units_with_helper_of = |steps: usize| {
-        let helper = format!(
-            "define void @helper(ptr %p) {{\n{}ret void\n}}\n",
-            "store volatile i32 1, ptr %p\n".repeat(steps)
-        );
-        let kernels =
-            (0..8).map(|number| large_kernel(&format!("k{number}"), number, "call void @helper(ptr %p)"));
-        sandbox.assemble("a", AMDGPU, &(helper + &kernels.collect::<String>()));
-        let units = compiled_units(&sandbox.linker("a.bc -a gfx90a -O0 -o out -v").logs());
-        assert_eq!(output::check(&sandbox.path("out")).kernels.len(), 8);
-        units
-    };
-    assert!(units_with_helper_of(10) > 3);
-    // One unit of the whole program is not logged as one of several.
-    assert_eq!(units_with_helper_of(900), 0);
 }
 
 #[test]
@@ -342,7 +322,7 @@ fn tables_of_functions_and_of_kernels_leave_the_program_in_parts() {
         let link = || compiled_units(&cached(&sandbox, &format!("a.bc -a {cpu} -o out")).logs());
         write(5);
         let units = link();
-        // Unoptimised kernels share at most 16 units, by a hash of their names.
+        // Unoptimised functions share units, by a hash of their names.
         assert!(units > if cpu.ends_with("-O0") { 8 } else { 12 }, "{cpu}: {units}");
         write(77);
         assert_eq!(link(), 1, "{cpu}");

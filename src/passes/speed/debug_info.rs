@@ -10,7 +10,8 @@
 
 use crate::cli::options::CodeOptions;
 use crate::diagnostics::Result;
-use crate::llvm::Module;
+use crate::ir::source_file;
+use crate::llvm::{Module, Visibility};
 use crate::passes::{PassContext, ProgramState};
 
 pub fn strip_unless_kept(module: &mut Module, options: &CodeOptions) {
@@ -21,6 +22,18 @@ pub fn strip_unless_kept(module: &mut Module, options: &CodeOptions) {
 
 pub fn keep_line_tables(module: &mut Module, context: &PassContext, _: &mut ProgramState) -> Result<()> {
     if module.has_debug_info() {
+        context.run_llvm(module, "strip-nonlinetable-debuginfo")?;
+    }
+    Ok(())
+}
+
+/// PTX has the DWARF of one unit only, which is the one with the kernels.
+pub fn keep_lines_of_dependencies(module: &mut Module, context: &PassContext) -> Result<()> {
+    let is_part = || module.definitions().any(|function| function.visibility() == Visibility::Hidden);
+    if module.has_debug_info()
+        && is_part()
+        && !module.definitions().any(|function| source_file::is_own(*function))
+    {
         context.run_llvm(module, "strip-nonlinetable-debuginfo")?;
     }
     Ok(())

@@ -16,7 +16,7 @@ use crate::llvm::{Attributed, Module, Position};
 use crate::passes::PassContext;
 
 /// In instructions.
-const LONG_FUNCTION: usize = 5000;
+pub const LONG_FUNCTION: usize = 5000;
 const SIMPLIFY: &str = "cgscc(inline,function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,\
     correlated-propagation,simplifycfg)),globaldce";
 const HANDS_OFF: [&str; 2] = ["optnone", "noinline"];

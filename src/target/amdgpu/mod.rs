@@ -36,6 +36,7 @@ pub const FACTS: VendorFacts = VendorFacts {
     outputs: &[Emit::Hsaco, Emit::Obj, Emit::Asm, Emit::LlvmIr, Emit::LlvmBc],
     joinable_outputs: &[Emit::Hsaco],
     joins_dwarf: true,
+    smallest_unoptimized_unit: 2000,
     lays_out_kernels: true,
     spreads_structs: true,
     last_passes: ",amdgpu-attributor",

@@ -7,8 +7,8 @@ use std::cmp::Reverse;
 use std::fmt::Write;
 use xxhash_rust::xxh3::xxh3_64;
 
-/// `is_external` tells the symbols that may stay undefined. Without `keeps_dwarf`, debug info is cut
-/// down to lines, since any more stops ptxas from optimising.
+/// `is_external` tells the symbols that may stay undefined. Debug info is cut down to lines, since any more stops
+/// ptxas from optimising. With `keeps_dwarf` the first unit keeps all of its own; ptxas can read no second one.
 pub fn join(
     texts: &[impl AsRef<str>],
     exports: &[String],
@@ -55,23 +55,29 @@ pub fn join(
     {
         file.define_variable(item);
     }
-    let mut source_files = Vec::new();
-    for unit in &units {
-        let numbers =
-            unit.source_files().map(|(number, path)| (number, text::number_in(&mut source_files, path)));
-        let numbers: FxHashMap<_, _> = numbers.collect();
+    let described = units.first().filter(|_| keeps_dwarf);
+    let mut source_files: Vec<_> =
+        described.iter().flat_map(|unit| unit.source_files()).map(|(_, path)| path).collect();
+    for (index, unit) in units.iter().enumerate() {
+        let is_described = index == 0 && keeps_dwarf;
+        let numbers = unit.source_files().filter(|_| !is_described);
+        let numbers: FxHashMap<_, _> =
+            numbers.map(|(number, path)| (number, text::number_in(&mut source_files, path))).collect();
         for item in unit.items.iter().filter(|item| item.kind == ItemKind::Function) {
-            file.define_function(item, Some(&numbers).filter(|numbers| !numbers.is_empty() && !keeps_dwarf));
+            // The DWARF finds a frame by its name, which is numbered within a unit.
+            let text = match keeps_dwarf && !is_described {
+                true => replace(item.unlinked().into(), "__local_depot", "__local_depot$"),
+                false => item.unlinked().into(),
+            };
+            file.define_function(item.name, &text, &numbers);
         }
     }
-    if keeps_dwarf {
-        items(ItemKind::File).for_each(|item| file.line(&without_inner_quotes(item.text)));
-        items(ItemKind::Section).for_each(|item| file.line(item.text));
-    } else {
-        for (path, number) in source_files.iter().zip(1..) {
-            file.line(&format!(".file {number} {}", without_inner_quotes(path)));
-        }
+    for (path, number) in source_files.iter().zip(1..) {
+        file.line(&format!(".file {number} {}", without_inner_quotes(path)));
     }
+    let sections =
+        described.iter().flat_map(|unit| &unit.items).filter(|item| item.kind == ItemKind::Section);
+    sections.for_each(|item| file.line(item.text));
     let text = replace(file.text.into(), FORWARD_SUFFIX, "").into_owned();
     // Only comments in inline assembly can have anything but ASCII, and ptxas refuses even those.
     Ok(if text.is_ascii() { text } else { text.replace(|c: char| !c.is_ascii(), "?") })
@@ -149,11 +155,13 @@ impl<'a> Joined<'a> {
         let _ = writeln!(self.text, "{}{}", self.linkage(item.name), item.unlinked());
     }
 
-    /// `file_numbers` renumbers the function's `.loc` lines, and cuts them down to a position.
-    fn define_function(&mut self, item: &Item<'a>, file_numbers: Option<&FxHashMap<&str, usize>>) {
-        let _ = write!(self.text, "\n{}", self.linkage(item.name));
-        let Some(file_numbers) = file_numbers else { return self.line(item.unlinked()) };
-        text::write_with_lines(&mut self.text, item.unlinked(), |file| file_numbers.get(file).copied());
+    /// Any `file_numbers` renumber the function's `.loc` lines, and cut them down to a position.
+    fn define_function(&mut self, name: &str, text: &str, file_numbers: &FxHashMap<&str, usize>) {
+        let _ = write!(self.text, "\n{}", self.linkage(name));
+        if file_numbers.is_empty() {
+            return self.line(text);
+        }
+        text::write_with_lines(&mut self.text, text, |file| file_numbers.get(file).copied());
     }
 }
 

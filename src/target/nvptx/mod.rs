@@ -41,6 +41,7 @@ pub const FACTS: VendorFacts = VendorFacts {
     outputs: &[Emit::Ptx, Emit::Asm, Emit::Cubin, Emit::LlvmIr, Emit::LlvmBc],
     joinable_outputs: &[Emit::Ptx, Emit::Asm, Emit::Cubin],
     joins_dwarf: false,
+    smallest_unoptimized_unit: 50_000,
     lays_out_kernels: false,
     spreads_structs: false,
     math_library: Tool::Libdevice,

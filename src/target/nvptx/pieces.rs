@@ -60,7 +60,11 @@ impl Program<'_> {
     pub fn divide(&self) -> Division {
         let symbols = self.symbols;
         let all = || (0..symbols.len()).filter(|&number| !symbols[number].item.is_external());
-        let uses_addresses = self.reaching(|number| self.deals_in_addresses(number));
+        let uses_addresses = walk::reaching(
+            symbols.len(),
+            |number| self.references(number),
+            |number| self.deals_in_addresses(number),
+        );
         let needs_link = self.needs_one_address_each(&uses_addresses);
         let is_relocatable = needs_link || self.described.is_some();
         let is_single = |symbol: &Symbol| match symbol.item.kind {
@@ -141,18 +145,6 @@ impl Program<'_> {
                 symbol.calls_indirectly || symbol.is_address_taken || (item.is_visible() && !item.is_kernel())
             }
         }
-    }
-
-    /// For each symbol, whether it leads to one that is `marked`.
-    fn reaching(&self, marked: impl Fn(usize) -> bool) -> Vec<bool> {
-        let count = self.symbols.len();
-        let mut users = vec![Vec::new(); count];
-        (0..count).for_each(|user| self.references(user).for_each(|used| users[used].push(user)));
-        let mut reaches = vec![false; count];
-        let found =
-            walk::reachable((0..count).filter(|&number| marked(number)), |used| users[used].iter().copied());
-        found.for_each(|number| reaches[number] = true);
-        reaches
     }
 
     /// In a whole program, ptxas compiles each function that a pointer may reach again for each kernel that

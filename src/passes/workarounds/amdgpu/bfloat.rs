@@ -1,5 +1,6 @@
 //! The back end finds no instruction for a `bfloat` that takes its sign from a `half`, which it reaches
-//! through conversions, that is converted from an `i1`, or that is taken apart into bytes.
+//! through conversions, that is converted from an `i1`, or that is taken apart into bytes. And it packs
+//! the least or greatest of two beside a `half` as if it were one, which changes what looks like a signalling NaN.
 //!
 //! ```llvm
 //! ; before
@@ -19,9 +20,13 @@ pub fn run(module: &mut Module, _: &PassContext) -> Result<()> {
     for instruction in ir::instructions(module).filter(|one| one.ty().scalar().primitive_bits() == 16) {
         let (opcode, kind) = (instruction.opcode(), instruction.ty().scalar().kind());
         if instruction.calls_intrinsic(&["copysign."]) {
-            if instruction.operand(1).operation() == Opcode::FPTrunc {
+            if instruction.operand(1).as_instruction().is_some_and(|sign| sign.opcode() != Opcode::Load) {
                 opaque::hide_operand(module, instruction, 1);
             }
+        } else if kind == TypeKind::BFloat
+            && instruction.calls_intrinsic(&["minimum", "maximum", "minnum.", "maxnum."])
+        {
+            opaque::hide_result(module, instruction);
         } else if opcode == Opcode::FPTrunc && kind == TypeKind::BFloat {
             if instruction
                 .operand(0)

@@ -21,8 +21,8 @@ const DEPTH: u32 = 6;
 pub fn run(module: &mut Module, _: &PassContext) -> Result<()> {
     for or in ir::instructions(module) {
         let operands = match or.opcode() {
-            // With a constant operand it is split early enough.
-            Opcode::Or if !or.operands().any(Value::is_constant) => 0..2,
+            // A scalar with a constant operand is split early enough.
+            Opcode::Or if or.ty().lanes().is_some() || !or.operands().any(Value::is_constant) => 0..2,
             _ if or.calls_intrinsic(&["vector.reduce.or."]) => 0..1,
             _ => continue,
         };
