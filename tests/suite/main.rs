@@ -24,3 +24,4 @@ mod robustness;
 mod shipping;
 mod threads;
 mod units;
+mod unoptimized;
