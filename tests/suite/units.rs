@@ -93,7 +93,10 @@ fn what_units_share_stays_single_in_a_code_object() {
     let sandbox = Sandbox::new();
     program(&sandbox, AMDGPU, 2);
     // The two kernels that use a function's address are one unit.
-    assert_eq!(compiled_units(&sandbox.linker("a.bc -a gfx90a -o out -v").logs()), 4);
+    assert_eq!(
+        compiled_units(&sandbox.linker("a.bc -a gfx90a -o out -v --skip-pass make-calls-direct").logs()),
+        4
+    );
     let checked = output::check(&sandbox.path("out"));
     assert_eq!(checked.kernels, ["calls", "one", "stores", "two"]);
     assert_eq!(checked.text.matches(".group_segment_fixed_size: 64").count(), 2);
