@@ -2,6 +2,7 @@
 //!
 //! `cargo bench --bench link -- heavy-sm_70-release` runs the rows whose names start so.
 
+mod shapes;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 #[path = "../workloads/timing.rs"]
@@ -11,7 +12,7 @@ mod workloads;
 
 use std::path::Path;
 use std::process::Command;
-use support::{NVPTX, Run, Sandbox};
+use support::{Run, Sandbox};
 use timing::{measure, show};
 use workloads::{Build, ptx_link, stock_tools, with_arguments};
 
@@ -77,59 +78,6 @@ fn compare_math(cpu: &'static str) {
     }
 }
 
-/// Links inputs of a usual size and of ten times that.
-fn scale() {
-    let kernel =
-        |body: &str| format!("define spir_kernel void @k(ptr %p, i64 %i) {{\n{body}\nret void\n}}\n");
-    let chain = |n: usize| {
-        format!(
-            "define void @f{n}(ptr %p) noinline {{\nstore volatile i32 {n}, ptr %p\ncall void @f{}(ptr %p)\nret void\n}}\n",
-            n + 1
-        )
-    };
-    for (what, usual) in [("inputs", 1000), ("calls deep", 10_000), ("bytes in a static", 10_000_000)] {
-        let mut first = None;
-        for size in [usual, usual * 10] {
-            let sandbox = Sandbox::new();
-            let ends = format!(
-                "declare void @f0(ptr)\ndefine void @f{size}(ptr %p) {{\nret void\n}}\n{}",
-                kernel("call void @f0(ptr %p)")
-            );
-            match what {
-                "inputs" => {
-                    (0..size).for_each(|n| {
-                        sandbox.write(
-                            format!("in{n}.ll"),
-                            format!("declare void @f{}(ptr)\n{}", n + 1, chain(n)),
-                        )
-                    });
-                    sandbox.write("list", (0..size).map(|n| format!("in{n}.ll\n")).collect::<String>());
-                    sandbox.assemble("a", NVPTX, &ends);
-                }
-                "calls deep" => sandbox.assemble(
-                    "a",
-                    NVPTX,
-                    &(ends.replace("declare void @f0(ptr)", "") + &(0..size).map(chain).collect::<String>()),
-                ),
-                _ => sandbox.assemble(
-                    "a",
-                    NVPTX,
-                    &format!(
-                        "@big = global [{size} x i8] c\"{}\"\n{}",
-                        "0123456789".repeat(size / 10),
-                        kernel("")
-                    ),
-                ),
-            }
-            let figures = measure(&sandbox.path("out"), || {
-                sandbox.linker(if what == "inputs" { "a.bc @list -o out" } else { "a.bc -o out" })
-            });
-            show(&format!("{size} {what}"), figures, first);
-            first = figures;
-        }
-    }
-}
-
 fn main() {
     let filters: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let with_slow_rows = std::env::args().all(|argument| argument != "--quick");
@@ -153,8 +101,10 @@ fn main() {
         }
     }
     ["sm_70", "gfx90a"].into_iter().filter(|cpu| is_chosen(&format!("math-{cpu}"))).for_each(compare_math);
-    if is_chosen("scale") {
-        scale();
+    for (name, shape) in shapes::SHAPES {
+        for cpu in shape.cpus.iter().filter(|cpu| is_chosen(&format!("shape-{name}-{cpu}"))) {
+            shapes::compare(shape, cpu);
+        }
     }
     support::isolated("nproc").succeeds().lines().for_each(|cores| println!("on {cores} cores"));
 }

@@ -86,6 +86,30 @@ pub fn with_memory_limit<T>(bytes: u64, work: impl FnOnce() -> T) -> T {
     result
 }
 
+/// In bytes, if `ulimit -v` sets one.
+pub fn address_space_limit() -> Option<u64> {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: it only writes the structure that it is given.
+    unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
+    Some(limit.rlim_cur).filter(|&bytes| bytes != libc::RLIM_INFINITY)
+}
+
+/// If it can, mimalloc reserves 1 GiB of addresses for its first allocation, which under a limit may leave too few
+/// for a stack and for LLVM. So this runs before anything allocates.
+#[cfg(all(target_os = "linux", feature = "mimalloc"))]
+#[used]
+// SAFETY: the function takes no arguments, allocates nothing, and needs nothing to have been set up.
+#[unsafe(link_section = ".init_array.00001")]
+static RESERVE_LESS: extern "C" fn() = {
+    extern "C" fn reserve_less() {
+        const RESERVED_KIB: std::ffi::c_long = 32 << 10;
+        if address_space_limit().is_some() {
+            mimalloc::option_set(mimalloc::sys::mi_option_arena_reserve, RESERVED_KIB);
+        }
+    }
+    reserve_less
+};
+
 /// Runs `work` and returns what it wrote to standard error, which must fit in a pipe.
 /// No other thread may be running.
 pub fn capture_stderr<T>(work: impl FnOnce() -> T) -> io::Result<(T, String)> {

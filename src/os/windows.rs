@@ -48,6 +48,10 @@ pub fn with_memory_limit<T>(_: u64, work: impl FnOnce() -> T) -> T {
     work()
 }
 
+pub fn address_space_limit() -> Option<u64> {
+    None
+}
+
 /// LLVM writes through the C runtime, so it is the runtime's descriptor that is redirected.
 pub fn capture_stderr<T>(work: impl FnOnce() -> T) -> io::Result<(T, String)> {
     const STDERR: c_int = 2;

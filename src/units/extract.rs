@@ -5,11 +5,13 @@ use super::sharing::Sharing;
 use crate::diagnostics::Result;
 use crate::ir::graph::{Graph, NodeKind};
 use crate::ir::{names, space, wrapper};
-use crate::llvm::{Context, Global, Linkage, Module, Visibility};
+use crate::llvm::{Context, Global, Linkage, Module, Variable, Visibility};
 use crate::session::Session;
 use rustc_hash::FxHashSet;
 
 const ROOT_LIST: &str = "ptx-link.roots";
+/// Replacing a symbol builds each constant that names it anew, which for one long list takes quadratic time.
+const LONGEST_LIST: usize = 64;
 
 /// Returns the unit's bitcode.
 pub fn extract(session: &Session, program: &[u8], sharing: &Sharing, unit: &Unit) -> Result<Vec<u8>> {
@@ -71,10 +73,9 @@ fn mark(source: &Module, sharing: &Sharing, unit: &Unit) -> Vec<(Linkage, Visibi
         }
     }
     let pointer = source.context().pointer_type(space::GENERIC);
-    let content = source.constant_struct(
-        &unit.roots.iter().map(|&root| *globals[root]).chain([pointer.zero()]).collect::<Vec<_>>(),
-        false,
-    );
+    let roots: Vec<_> = unit.roots.iter().map(|&root| *globals[root]).collect();
+    let lists = roots.chunks(LONGEST_LIST).map(|list| source.constant_struct(list, false));
+    let content = source.constant_struct(&lists.chain([pointer.zero()]).collect::<Vec<_>>(), false);
     source.add_variable(ROOT_LIST, content.ty(), space::GLOBAL).set_initializer(Some(content));
     exposure
 }
@@ -99,7 +100,11 @@ fn order_variables(module: &Module, unit: &Unit, graph: &Graph) {
     let own = Graph::of(module);
     let roots: Vec<_> = unit.roots.iter().filter_map(|&root| own.find(&graph.nodes[root].name)).collect();
     let globals: Vec<_> = module.globals().collect();
-    for variable in own.reach(&roots).filter_map(|node| globals[node].as_variable()).collect::<Vec<_>>() {
+    let is_in_long_list = |variable: &Variable| {
+        variable.users().iter().any(|user| user.is_constant() && user.operand_count() as usize > LONGEST_LIST)
+    };
+    let variables = own.reach(&roots).filter_map(|node| globals[node].as_variable());
+    for variable in variables.filter(|variable| !is_in_long_list(variable)).collect::<Vec<_>>() {
         variable.replace_with(*variable.remade(module, variable.initializer(), variable.address_space()));
     }
 }

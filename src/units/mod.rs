@@ -4,6 +4,7 @@ mod by_function;
 mod compile;
 mod extract;
 mod plan;
+mod program;
 mod sharing;
 pub mod workers;
 
@@ -20,6 +21,7 @@ use crate::session::Session;
 use crate::target::Target;
 use compile::{Compiler, UnitResult};
 use plan::{Plan, Unit};
+use program::Program;
 use sharing::Sharing;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -56,7 +58,7 @@ pub fn run(
     };
     let Some(plan) = plan else { return run_whole(job, module, graph, machine) };
     log::info!("compiling {} unit(s)", plan.units.len());
-    let program = session.timeline.step("write the program", || module.to_bitcode());
+    let program = session.timeline.step("write the program", || Program::of(&module, &plan));
     let progress = Progress::default();
     progress.expect(plan.units.iter().map(|unit| unit.kernel_count).sum());
     let outcomes =
@@ -107,11 +109,15 @@ fn separate(outcomes: impl IntoIterator<Item = UnitResult>) -> (Vec<CompiledUnit
     (units, faults)
 }
 
-fn compile_units(job: &Job, plan: &Plan, program: &[u8], progress: &Progress) -> Result<Vec<UnitResult>> {
-    let session = job.session;
+fn compile_units(job: &Job, plan: &Plan, program: &Program, progress: &Progress) -> Result<Vec<UnitResult>> {
+    let (session, graph) = (job.session, plan.sharing.graph);
     let compile = |number: usize, unit: &Unit| {
         let outcome = watched(job, unit, || {
-            compile_unit(job, number, &extract::extract(session, program, &plan.sharing, unit)?)
+            compile_unit(
+                job,
+                number,
+                &extract::extract(session, program.for_unit(graph, unit), &plan.sharing, unit)?,
+            )
         });
         progress.advance(unit.kernel_count);
         outcome

@@ -43,14 +43,16 @@ pub struct Unit {
 pub struct Plan<'a> {
     pub sharing: Sharing<'a>,
     pub units: Vec<Unit>,
-    is_common: Arc<[bool]>,
+    /// For each node, whether several units reach it, and it is left for a later round.
+    pub is_common: Arc<[bool]>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Group<'a> {
     Large(&'a str),
-    /// Kernels that are mostly this function, and others that they share.
-    Sharing(&'a str),
+    /// Kernels that are mostly this function, and others that they share. The number is the logarithm of their
+    /// size, so that an edit to a small one does not compile a huge one again.
+    Sharing(&'a str, u32),
     Small,
     /// Roots that take functions' addresses or call through them, and so see each other.
     Pointers,
@@ -74,7 +76,9 @@ impl<'a> Plan<'a> {
     /// `None` if the program is better compiled as one unit.
     pub fn by_kernel(sharing: Sharing<'a>, prefers_own_callees: bool) -> Option<Self> {
         let (graph, roots) = (sharing.graph, sharing.graph.roots());
-        if roots.len() < 2 {
+        // Each unit reads all the symbols, and a symbol takes about as long as half an instruction.
+        let instructions: usize = graph.nodes.iter().map(cost).sum();
+        if roots.len() < 2 || graph.nodes.len() > 2 * instructions {
             return None;
         }
         let (mut groups, common_roots) = group(&sharing, &roots, prefers_own_callees);
@@ -187,14 +191,16 @@ fn group(sharing: &Sharing, roots: &[usize], prefers_own_callees: bool) -> (Vec<
                 common_roots.push(root);
                 continue;
             }
-            Some((_, helper)) if shared >= LARGE_HELPERS && shared >= own => Group::Sharing(helper),
+            Some((_, helper)) if shared >= LARGE_HELPERS && shared >= own => {
+                Group::Sharing(helper, (own + shared).ilog2())
+            }
             _ if own >= LARGE_KERNEL => Group::Large(&graph.nodes[root].name),
             _ => Group::Small,
         };
         groups.entry(group).or_default().push((root, own, shared));
     }
     let is_crowded =
-        groups.keys().filter(|group| matches!(group, Group::Large(_) | Group::Sharing(_))).count()
+        groups.keys().filter(|group| matches!(group, Group::Large(_) | Group::Sharing(..))).count()
             > MOST_LARGE_KERNELS;
     let mut by_file = Vec::new();
     let files: FxHashSet<_> = roots.iter().map(|&root| graph.nodes[root].origin).collect();
@@ -214,7 +220,7 @@ fn group(sharing: &Sharing, roots: &[usize], prefers_own_callees: bool) -> (Vec<
         let parts = if group == Group::Pointers { 1 } else { part_count(own, SMALLEST_PART.max(4 * shared)) };
         for (root, ..) in members {
             let key = match group {
-                Group::Large(name) | Group::Sharing(name) if is_crowded => {
+                Group::Large(name) | Group::Sharing(name, _) if is_crowded => {
                     (None, bucket(name, MOST_LARGE_KERNELS))
                 }
                 _ => (Some(group.clone()), bucket(&graph.nodes[root].name, parts)),

@@ -1,9 +1,12 @@
 //! Runs jobs on threads, within the build's jobserver.
 
 use crate::cli::options::SpeedOptions;
-use crate::os::{STACK_BYTES, jobs};
+use crate::os::{self, STACK_BYTES, jobs};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock, mpsc};
+
+/// Under a limit on addresses, another thread must not take those that the link needs to succeed at all.
+const BYTES_PER_THREAD: u64 = 4 << 30;
 
 #[derive(Clone, Copy)]
 pub struct Workers<'a> {
@@ -15,7 +18,9 @@ impl<'a> Workers<'a> {
     pub fn new(options: &SpeedOptions, jobserver: Option<&'a jobserver::Client>) -> Self {
         let threads =
             options.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from);
-        Self { threads, jobserver }
+        let affordable =
+            os::address_space_limit().map_or(usize::MAX, |bytes| 1 + (bytes / BYTES_PER_THREAD) as usize);
+        Self { threads: threads.min(affordable), jobserver }
     }
 
     /// Returns the results in the order of `items`. The calling thread works too. `work` must not call this again.

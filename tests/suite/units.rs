@@ -335,3 +335,40 @@ fn tables_of_functions_and_of_kernels_leave_the_program_in_parts() {
         }
     }
 }
+
+#[test]
+fn a_link_that_fits_a_limit_on_addresses_fits_a_higher_one() {
+    let sandbox = Sandbox::new();
+    program(&sandbox, NVPTX, 2);
+    let expected = sandbox.link("a.bc");
+    for megabytes in (900..2000).step_by(100) {
+        sandbox
+            .command("prlimit", &format!("--as={megabytes}000000"))
+            .args([crate::support::LINKER, "a.bc", "-j16", "-o", "out"])
+            .succeeds();
+        assert_eq!(sandbox.text("out"), expected);
+    }
+}
+
+#[test]
+fn a_small_kernel_has_no_unit_with_a_huge_one_whose_helper_it_shares() {
+    let sandbox = Sandbox::new();
+    let write = |salt: u32| {
+        let helper = format!(
+            "define void @helper(ptr %p) noinline {{\n{}ret void\n}}\n",
+            "store volatile i32 1, ptr %p\n".repeat(6000)
+        );
+        let huge = "call void @helper(ptr %p)\n".to_owned() + &"store volatile i32 2, ptr %p\n".repeat(5000);
+        let kernels = [
+            large_kernel("small", salt, "call void @helper(ptr %p)"),
+            large_kernel("huge", 1, &huge),
+            large_kernel("other", 1, ""),
+        ];
+        sandbox.assemble("a", NVPTX, &(helper + &kernels.concat()));
+        cached(&sandbox, "a.bc -o out --time").logs()
+    };
+    write(1);
+    let log = write(2);
+    assert_eq!(compiled_units(&log), 1);
+    assert_has(&log, &["ms  `small`\n", "ms  `huge`\n"]);
+}

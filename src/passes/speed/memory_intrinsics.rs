@@ -17,6 +17,7 @@ use crate::diagnostics::Result;
 use crate::ir::{self, space};
 use crate::llvm::{Attributed, BinaryOp, Builder, Call, Module, Opcode, Position, Type, Value};
 use crate::passes::PassContext;
+use rustc_hash::FxHashMap;
 
 /// Longer runs, and runs that would take more accesses, become loops.
 const LONGEST_STRAIGHT: u64 = 512;
@@ -25,6 +26,13 @@ const MOST_STRAIGHT_ACCESSES: u64 = 128;
 const LOADS_IN_FLIGHT: usize = 4;
 /// A straight-line move holds all of its bytes in registers at once.
 const LONGEST_STRAIGHT_MOVE: u64 = 128;
+/// A function whose long runs would add more than this calls its loops instead, since the back end's time grows
+/// faster than a function does.
+const MOST_ADDED_ACCESSES: u64 = 4096;
+/// The back end takes as long over an inlined loop as over this many accesses.
+const ACCESSES_PER_LOOP: u64 = 64;
+/// The back end itself writes shorter runs as straight-line code.
+const SHORTEST_LONG: u64 = 128;
 
 pub fn run(module: &mut Module, context: &PassContext) -> Result<()> {
     expand_all(module, context, Some)
@@ -56,18 +64,32 @@ fn expand_all<'m>(
         ("llvm.memmove.", Operation::Move),
         ("llvm.memset.", Operation::Fill),
     ];
+    let mut chosen = Vec::new();
     for (prefix, operation) in operations {
         let intrinsics = module
             .functions()
             .filter(|function| function.is_intrinsic() && function.name().starts_with(prefix));
-        let calls: Vec<_> = intrinsics.flat_map(|intrinsic| intrinsic.calls()).collect();
-        for call in calls.into_iter().filter(|&call| ir::is_memory_intrinsic(call)) {
-            let is_volatile = !call.operand(3).is_zero();
-            if let Some(chosen) = choose(MemoryCall::of(call, operation)).filter(|_| !is_volatile) {
-                chosen.expand(module, &loops);
-                call.erase();
-                context.needs_cleanup.set(true);
-            }
+        let calls =
+            intrinsics.flat_map(|intrinsic| intrinsic.calls()).filter(|&call| ir::is_memory_intrinsic(call));
+        let is_volatile = |call: &Call| !call.operand(3).is_zero();
+        chosen.extend(
+            calls
+                .filter(|call| !is_volatile(call))
+                .filter_map(|call| choose(MemoryCall::of(call, operation))),
+        );
+    }
+    let mut growth = FxHashMap::<_, u64>::default();
+    for long in chosen.iter().filter(|one| one.is_long()) {
+        *growth.entry(long.call.function()).or_default() +=
+            long.straight_accesses().unwrap_or(ACCESSES_PER_LOOP);
+    }
+    for one in chosen {
+        let is_called = one.is_long() && growth[&one.call.function()] > MOST_ADDED_ACCESSES;
+        // A new call would need what the AMDGPU optimiser has already noted that the kernel lacks.
+        if !(is_called && one.is_amdgpu) {
+            one.expand(module, &loops, is_called);
+            one.call.erase();
+            context.needs_cleanup.set(true);
         }
     }
     Ok(())
@@ -115,20 +137,29 @@ impl<'m> MemoryCall<'m> {
         [self.to, self.from].iter().any(|pointer| pointer.underlying_object().operation() == Opcode::Alloca)
     }
 
-    fn expand(&self, module: &'m Module, loops: &Loops<'m>) {
+    fn is_long(&self) -> bool {
+        self.length.as_integer().is_none_or(|length| length >= SHORTEST_LONG)
+    }
+
+    fn narrowest(&self) -> u32 {
+        self.to_alignment.min(self.from_alignment).max(self.least_width())
+    }
+
+    /// `None` if it needs a loop.
+    fn straight_accesses(&self) -> Option<u64> {
+        let is_short = self.operation == Operation::Move || self.call.function().has("optsize");
+        let longest = if is_short { LONGEST_STRAIGHT_MOVE } else { LONGEST_STRAIGHT };
+        let length = self.length.as_integer().filter(|&length| length <= longest)?;
+        Some(length / u64::from(self.narrowest())).filter(|&accesses| accesses <= MOST_STRAIGHT_ACCESSES)
+    }
+
+    fn expand(&self, module: &'m Module, loops: &Loops<'m>, is_called: bool) {
         let builder = Builder::before(module, *self.call);
         let context = module.context();
-        let alignment = self.to_alignment.min(self.from_alignment);
-        let narrowest = alignment.max(self.least_width());
+        let (alignment, narrowest) = (self.to_alignment.min(self.from_alignment), self.narrowest());
         let is_small = self.call.function().has("optsize");
-        let longest = if self.operation == Operation::Move || is_small {
-            LONGEST_STRAIGHT_MOVE
-        } else {
-            LONGEST_STRAIGHT
-        };
-        let known = self.length.as_integer();
-        if let Some(length) = known
-            .filter(|&length| length <= longest && length / u64::from(narrowest) <= MOST_STRAIGHT_ACCESSES)
+        if let Some(length) =
+            self.length.as_integer().filter(|_| !is_called && self.straight_accesses().is_some())
         {
             return self.straight(&builder, length);
         }
@@ -152,6 +183,7 @@ impl<'m> MemoryCall<'m> {
             spaces: [0, 1].map(|side| arguments[side].ty().address_space().unwrap_or(space::GENERIC)),
             probes_alignment: narrowest < 4 && !is_on_stack && !is_small,
             is_on_stack,
+            is_called,
         };
         builder.call(loops.function(routine), context.void_type(), &arguments);
     }

@@ -15,7 +15,6 @@ pub enum Operation {
     Fill,
 }
 
-/// A routine that is inlined where it is called.
 #[derive(Clone, Copy, Debug)]
 pub struct Loop {
     pub operation: Operation,
@@ -29,6 +28,8 @@ pub struct Loop {
     pub probes_alignment: bool,
     /// Loops over the stack are short, and not worth unrolling.
     pub is_on_stack: bool,
+    /// Whether it stays a function. If not, it is inlined.
+    pub is_called: bool,
 }
 
 /// The type that an access of this many bytes has.
@@ -62,7 +63,7 @@ impl<'m> Loops<'m> {
         let function =
             module.add_function(&name, context.void_type().function(&[to, from, context.integer_type(64)]));
         function.set_linkage(Linkage::Internal);
-        for attribute in ["alwaysinline", "nounwind"] {
+        for attribute in [if routine.is_called { "noinline" } else { "alwaysinline" }, "nounwind"] {
             function.add_attribute(Position::Function, context.attribute(attribute, 0));
         }
         let [to, from, length] = function.parameters().collect::<Vec<_>>()[..] else {
@@ -123,6 +124,7 @@ impl<'m> LoopBuilder<'_, 'm> {
                 width,
                 alignment: width,
                 probes_alignment: false,
+                is_called: false,
                 ..self.routine
             });
             let builder = self.new_block();
