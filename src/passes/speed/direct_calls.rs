@@ -303,6 +303,7 @@ fn share_call<'m>(
 
 /// The last target needs no test, since the pointer can be nothing else.
 fn make_direct<'m>(module: &'m Module, call: Call<'m>, targets: &[(Function<'m>, Value<'m>)]) {
+    module.remove_tag(*call, "callees");
     let Some((&(last, _), others)) = targets.split_last() else { return call.erase() };
     for &(target, address) in others {
         let is_target = Builder::before(module, *call).icmp(
