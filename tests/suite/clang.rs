@@ -268,13 +268,17 @@ fn other_work_goes_to_the_real_tool() {
 #[test]
 fn a_cubin_has_one_copy_of_a_table_that_many_kernels_call() {
     let sandbox = Sandbox::new();
-    for (count, has_copies) in [(8, true), (50, false)] {
+    // Templates are weak. Assembly outside any function keeps the file from being divided.
+    for (count, has_copies, assembly) in
+        [(8, true, ""), (50, false, ""), (50, false, "module asm \".global .u32 raw;\"\n")]
+    {
         let entries: Vec<_> = (0..count).map(|n| format!("ptr @step{n}")).collect();
-        let mut ir = format!("@steps = addrspace(1) global [{count} x ptr] [{}]\n", entries.join(", "));
+        let mut ir =
+            format!("{assembly}@steps = addrspace(1) global [{count} x ptr] [{}]\n", entries.join(", "));
         for n in 0..count {
             ir += &format!(
                 "define i32 @step{n}(i32 %x) {{\n%y = add i32 %x, {n}\nret i32 %y\n}}
-                define KERNEL void @k{n}(ptr %p, i32 %i) {{
+                define weak_odr KERNEL void @k{n}(ptr %p, i32 %i) {{
                 %at = getelementptr ptr, ptr addrspace(1) @steps, i32 %i\n%f = load ptr, ptr addrspace(1) %at
                 %y = call i32 %f(i32 {n})\nstore i32 %y, ptr %p\nret void\n}}\n"
             );

@@ -6,7 +6,7 @@ use crate::units::{cached, large_kernel};
 
 const STATICS: &str = "
 @count = internal addrspace(1) global i32 4242
-@visible = addrspace(1) global i32 5150
+@visible = weak_odr addrspace(1) global i32 5150
 @unused = addrspace(1) global [9000 x i32] zeroinitializer
 @table = internal addrspace(1) constant [3 x i32] [i32 7001, i32 7002, i32 7003]
 @ring = internal addrspace(1) global [2 x ptr] [ptr addrspacecast (ptr addrspace(1) @next to ptr), ptr addrspacecast (ptr addrspace(1) @count to ptr)]
@@ -65,6 +65,7 @@ fn program(sandbox: &Sandbox, salt: u32, more: &str) {
         large_kernel(&format!("k{n}"), if n == 9 { salt } else { n }, FEATURES[n as usize % FEATURES.len()])
     };
     let stores = large_kernel("stores", 3, "store ptr @callback, ptr addrspace(1) @slot");
+    let kernel = |n| if n % 5 == 0 { kernel(n).replace("define", "define weak_odr") } else { kernel(n) };
     let calls = large_kernel("calls", 4, "%f = load ptr, ptr addrspace(1) @slot\ncall void %f(ptr %p)");
     let kernels: String = (0..KERNELS).map(kernel).collect();
     sandbox.assemble("a", NVPTX, &[STATICS, &kernels, &stores, &calls, more].concat());

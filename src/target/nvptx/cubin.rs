@@ -50,7 +50,10 @@ pub struct Cubin {
 /// The pieces of one file.
 #[derive(Default)]
 struct Divided {
+    /// Empty if the file is assembled whole.
     inputs: Vec<Input>,
+    /// Whether even the whole file must be relocatable code.
+    needs_link: bool,
     /// For extensible code, where it expects each static in constant memory.
     constants: Option<Vec<(String, u64)>>,
     /// Each kernel in relocatable code, with the functions that it may call.
@@ -100,15 +103,16 @@ pub fn assemble_all(ptxas: &Ptxas, requests: &[Request], workers: Workers) -> Ve
             }
         };
         // A fault is reported for the whole file, whose lines the user can look up.
-        let cubin = joined.map_or_else(|| assemble_whole(ptxas, request), Ok)?;
+        let cubin = joined.map_or_else(|| assemble_whole(ptxas, request, divided.needs_link), Ok)?;
         ptxas.keep(key, &cubin);
         Ok(cubin)
     })
 }
 
-fn assemble_whole(ptxas: &Ptxas, request: &Request) -> Result<Cubin> {
+fn assemble_whole(ptxas: &Ptxas, request: &Request, needs_link: bool) -> Result<Cubin> {
     let ptx = String::from_utf8_lossy(request.ptx).into_owned();
-    let needs_nvlink = !request.objects.is_empty()
+    let needs_nvlink = needs_link
+        || !request.objects.is_empty()
         || (!request.is_partial && text::imports(&ptx).any(nvlink::is_in_device_runtime));
     let flags = if needs_nvlink || request.is_partial { &[RELOCATABLE][..] } else { &[] };
     let whole = ptxas.run(&Input { ptx, flags }, request.cpu)?;
@@ -145,7 +149,7 @@ fn join(ptxas: &Ptxas, request: &Request, pieces: &[Assembly], divided: &Divided
     Ok(Cubin { bytes, usage })
 }
 
-/// `None` if the file is better assembled whole, or has what no piece could hold.
+/// A file stays whole if it is small, or has what no piece could hold.
 fn divide(request: &Request) -> Option<Divided> {
     let has_machine_code = !request.objects.is_empty();
     if request.is_partial {
@@ -153,15 +157,6 @@ fn divide(request: &Request) -> Option<Divided> {
     }
     let file = PtxFile::parse(std::str::from_utf8(request.ptx).ok()?).ok()?;
     let (symbols, problems) = symbols::read(&file);
-    let has_assembly = file.items.iter().any(|item| item.kind == ItemKind::Verbatim);
-    if has_assembly
-        || !problems.is_empty()
-        || file.address_size != "64"
-        || !symbols.iter().all(is_plain)
-        || meets_outside_name(&symbols, request.objects)
-    {
-        return None;
-    }
     let has_dwarf = file.target != file.target_without_debug();
     let program = Program {
         symbols: &symbols,
@@ -172,8 +167,15 @@ fn divide(request: &Request) -> Option<Divided> {
     let (is_extensible, code_pieces) =
         (division.mode == Mode::Extensible, division.pieces.iter().filter(|piece| !piece.members.is_empty()));
     let is_small = request.ptx.len() < SMALLEST_DIVIDED || code_pieces.count() < 2;
-    if (is_small || request.has_return_stack()) && !division.needs_link {
-        return None;
+    let has_assembly = file.items.iter().any(|item| item.kind == ItemKind::Verbatim);
+    let is_divisible = !has_assembly
+        && problems.is_empty()
+        && file.address_size == "64"
+        && symbols.iter().all(is_plain)
+        && !meets_outside_name(&symbols, request.objects);
+    let whole = Divided { needs_link: division.needs_link, ..Divided::default() };
+    if !is_divisible || ((is_small || request.has_return_stack()) && !division.needs_link) {
+        return Some(whole);
     }
     let bank = if is_extensible { ConstantBank::of(&symbols) } else { ConstantBank::default() };
     let source_files = file.source_files().collect();
@@ -188,8 +190,8 @@ fn divide(request: &Request) -> Option<Divided> {
     });
     let inputs = inputs.collect();
     Some(match is_extensible {
-        true => Divided { inputs, constants: Some(bank.offsets), callees: Vec::new() },
-        false => Divided { inputs, constants: None, callees: callees(&symbols) },
+        true => Divided { inputs, constants: Some(bank.offsets), ..whole },
+        false => Divided { inputs, callees: callees(&symbols), ..whole },
     })
 }
 
@@ -209,12 +211,12 @@ fn callees(symbols: &[Symbol]) -> Vec<(String, Vec<String>)> {
     kernels.map(|kernel| (name(kernel), walk::reachable([kernel], onward).map(name).collect())).collect()
 }
 
-/// A weak symbol, a texture or a directive of the file would need rules of its own.
+/// A texture or a directive of the file would need rules of its own.
 fn is_plain(symbol: &Symbol) -> bool {
     let item = symbol.item;
     let is_static =
         || item.storage().first().is_some_and(|one| [".global", ".const", ".shared"].contains(&one.space));
-    !item.text.starts_with(".weak") && (item.kind != ItemKind::Variable || is_static())
+    item.kind != ItemKind::Variable || is_static()
 }
 
 /// Pieces share private symbols by name, which those of a cubin must not have too.

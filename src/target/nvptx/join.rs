@@ -125,7 +125,7 @@ impl<'a> Joined<'a> {
     fn linkage(&self, name: &str) -> &'static str {
         match self.definitions.get(name) {
             _ if !self.visible.contains(name) => "",
-            Some(definition) if definition.text.starts_with(".weak") => ".weak ",
+            Some(definition) if definition.is_weak() => ".weak ",
             _ => ".visible ",
         }
     }

@@ -90,6 +90,10 @@ impl Writer<'_> {
     }
 
     fn linkage(&self, number: usize) -> &'static str {
-        if self.division.is_single[number] { ".visible " } else { "" }
+        match self.division.is_single[number] {
+            true if self.symbols[number].item.is_weak() => ".weak ",
+            true => ".visible ",
+            false => "",
+        }
     }
 }

@@ -36,7 +36,11 @@ impl<'a> Item<'a> {
     }
 
     pub fn is_visible(&self) -> bool {
-        self.text.starts_with(".visible")
+        self.text.starts_with(".visible") || self.is_weak()
+    }
+
+    pub fn is_weak(&self) -> bool {
+        self.text.starts_with(".weak")
     }
 
     /// The text without its linkage directive.
