@@ -2,6 +2,7 @@
 //!
 //! `cargo bench --bench link -- heavy-sm_70-release` runs the rows whose names start so.
 
+mod cubin;
 mod shapes;
 #[path = "../../tests/support/mod.rs"]
 mod support;
@@ -13,7 +14,7 @@ mod workloads;
 use std::path::Path;
 use std::process::Command;
 use support::{Run, Sandbox};
-use timing::{measure, show};
+use timing::{Figures, measure, show};
 use workloads::{Build, ptx_link, stock_tools, with_arguments};
 
 fn compare(workload: &str, build: &Build, with_slow_rows: bool) {
@@ -27,11 +28,6 @@ fn compare(workload: &str, build: &Build, with_slow_rows: bool) {
     let peer_name = if build.is_amdgpu() { "lld's LTO" } else { "tuned tools" };
     // Each run gets an empty cache, and pays for filling it.
     let mut caches = (0..).map(|number| sandbox.path(format!("cache{number}")));
-    let cached = |directory: &Path| {
-        let mut linker = ptx_link();
-        linker.env_remove("PTX_LINK_NO_CACHE").env("PTX_LINK_CACHE_DIR", directory);
-        linker
-    };
     let ours = measure(&output, || with_arguments(&cached(&caches.next().unwrap()), &arguments));
     show("ptx-link, cold", ours, None);
     let theirs = standalone(&peer);
@@ -49,17 +45,53 @@ fn compare(workload: &str, build: &Build, with_slow_rows: bool) {
         show("cargo build, ptx-link, cold", ours, None);
         show(&format!("cargo build, {peer_name}"), measure(&nowhere, || build.cargo(&peer)), ours);
     }
-    if workload == "heavy" && build.profile == "release" {
-        let file = build.package.join("src/hashes.rs");
-        let source = std::fs::read_to_string(&file).unwrap();
-        let mut edits = (8..).map(|nonce| source.replace("&[7; 12]", &format!("\n&[{nonce}; 12]")));
-        let edited = measure(&output, || {
-            std::fs::write(&file, edits.next().unwrap()).unwrap();
-            with_arguments(&warm, &build.record(&output))
-        });
+    if workload == "heavy" {
+        let edited = measure_edit(build, &warm, &output);
         show("ptx-link, `chacha` edited", edited, None);
         show(peer_name, theirs, edited);
     }
+    if workload == "heavy" && with_slow_rows {
+        show_serial_share(&sandbox, &build.record(&output));
+    }
+}
+
+fn cached(directory: &Path) -> Command {
+    let mut linker = ptx_link();
+    linker.env_remove("PTX_LINK_NO_CACHE").env("PTX_LINK_CACHE_DIR", directory);
+    linker
+}
+
+/// Each run has a new edit to one kernel of the heavy workload, which also moves the lines after it.
+fn measure_edit(build: &Build, linker: &Command, output: &Path) -> Option<Figures> {
+    let file = build.package.join("src/hashes.rs");
+    let source = std::fs::read_to_string(&file).unwrap();
+    let mut edits = (8..).map(|nonce| source.replace("&[7; 12]", &format!("\n&[{nonce}; 12]")));
+    measure(output, || {
+        std::fs::write(&file, edits.next().unwrap()).unwrap();
+        with_arguments(linker, &build.record(output))
+    })
+}
+
+/// From a link on one thread: the part that is not in units, and the time that is left with a thread for each of 16 cores.
+fn show_serial_share(sandbox: &Sandbox, arguments: &[String]) {
+    with_arguments(&ptx_link(), arguments)
+        .args(["-j1", "--time-trace"])
+        .arg(sandbox.path("trace"))
+        .succeeds();
+    let trace: serde_json::Value = serde_json::from_slice(&sandbox.read("trace")).unwrap();
+    let events = trace["traceEvents"].as_array().unwrap();
+    let seconds = |event: &serde_json::Value, field: &str| event[field].as_f64().unwrap() / 1e6;
+    let total = events.iter().map(|event| seconds(event, "ts") + seconds(event, "dur")).fold(0.0, f64::max);
+    let is_unit = |name: &str| name.starts_with('`') || name == "what the kernels share";
+    let units = events
+        .iter()
+        .filter(|event| is_unit(event["name"].as_str().unwrap()))
+        .map(|event| seconds(event, "dur"));
+    let (sum, longest) = (units.clone().sum::<f64>(), units.fold(0.0, f64::max));
+    let (serial, best) = (total - sum, total - sum + longest.max(sum / 16.0));
+    println!(
+        "  one thread: {total:.2} s, of which {serial:.2} s is serial and {longest:.2} s the longest unit; {best:.2} s on 16"
+    );
 }
 
 /// The stock tools must be given the library, which ptx-link finds by itself.
@@ -99,6 +131,9 @@ fn main() {
                 );
             }
         }
+    }
+    for profile in ["release", "dev"].into_iter().filter(|profile| is_chosen(&format!("cubin-{profile}"))) {
+        cubin::compare(&Build { package: workloads::package("heavy"), cpu: "sm_70", profile });
     }
     ["sm_70", "gfx90a"].into_iter().filter(|cpu| is_chosen(&format!("math-{cpu}"))).for_each(compare_math);
     for (name, shape) in shapes::SHAPES {

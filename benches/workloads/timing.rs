@@ -16,6 +16,13 @@ pub struct Figures {
     output_bytes: u64,
 }
 
+impl Figures {
+    /// Of this command and the next, one after the other.
+    pub fn then(self, next: Self) -> Self {
+        Self { seconds: self.seconds + next.seconds, megabytes: self.megabytes.max(next.megabytes), ..next }
+    }
+}
+
 /// `None` if the command fails. The first run is under `time`, for its memory.
 pub fn measure(output: &Path, mut command: impl FnMut() -> Command) -> Option<Figures> {
     let run = |mut command: Command| {

@@ -37,9 +37,11 @@ fn published_crates_nvptx_release() {
 
 #[test]
 fn published_crates_nvptx_dev() {
-    let checked = output::check(&zoo::build("sm_70", "dev", ""));
+    let built = zoo::build_with("sm_70", "dev", "", &["--verify"]);
+    let checked = output::check(&built);
     assert_eq!(checked.kernels, zoo::kernels());
     assert_has(&checked.text, &[".target sm_70, debug", "hashes.rs"]);
+    assert_matches_cpu(&built, &zoo::reference(), &zoo::kernels(), 2);
 }
 
 /// Runs the zoo's machine code in the emulator, against the same source built for the CPU.
