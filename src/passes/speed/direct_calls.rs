@@ -168,10 +168,9 @@ impl<'m> Program<'_, 'm> {
 
     fn suits(&self, family: &Family<'m>) -> bool {
         family.targets.len() <= MOST_TARGETS
-            && family
-                .targets
-                .iter()
-                .all(|&target| !target.value_type().is_variadic() && can_be_a_number(**target))
+            && family.targets.iter().all(|&target| {
+                !target.value_type().is_variadic() && can_be_a_number(**target) && !is_given_to_host(**target)
+            })
             && !family.calls.iter().any(|call| may_be_from_host(call.callee()))
             && (family.calls.is_empty() || self.can_be_copied(family))
     }
@@ -226,6 +225,24 @@ fn can_be_a_number(address: Value<'_>) -> bool {
         (Some(_), _) => user.as_call().is_none_or(|call| !call.callee().is_inline_assembly()),
         (_, Some(global)) => !global.name().starts_with("llvm."),
         _ => (user.ty().is_compound() || user.operation() == Opcode::PtrToInt) && can_be_a_number(user),
+    })
+}
+
+/// Whether a function's address, or a table of it, is in an exported static or is stored where the host reads. The
+/// host may then hand it to another module, as it does a callback for an FFT library.
+fn is_given_to_host<'m>(address: Value<'m>) -> bool {
+    let holders = |held: Value<'m>| {
+        let is_holder = |user: &Value| {
+            user.is_constant() || matches!(user.operation(), Opcode::Select | Opcode::Phi | Opcode::PtrToInt)
+        };
+        held.users().into_iter().filter(is_holder).collect::<Vec<_>>()
+    };
+    walk::reachable([address], holders).any(|held| {
+        let is_stored_for_host = |user: Value| {
+            user.operation() == Opcode::Store && user.operand(0) == held && may_be_from_host(user.operand(1))
+        };
+        held.as_variable().is_some_and(|variable| !variable.is_local())
+            || held.users().into_iter().any(is_stored_for_host)
     })
 }
 
