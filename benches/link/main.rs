@@ -50,7 +50,7 @@ fn compare(workload: &str, build: &Build, with_slow_rows: bool) {
         show("ptx-link, `chacha` edited", edited, None);
         show(peer_name, theirs, edited);
     }
-    if workload == "heavy" && with_slow_rows {
+    if workload == "heavy" && build.profile == "release" {
         show_serial_share(&sandbox, &build.record(&output));
     }
 }
