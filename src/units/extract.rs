@@ -4,7 +4,7 @@ use super::plan::Unit;
 use super::sharing::Sharing;
 use crate::diagnostics::Result;
 use crate::ir::graph::{Graph, NodeKind};
-use crate::ir::{names, space, wrapper};
+use crate::ir::{names, space, walk, wrapper};
 use crate::llvm::{Context, Global, Linkage, Module, Variable, Visibility};
 use crate::session::Session;
 use rustc_hash::FxHashSet;
@@ -56,12 +56,17 @@ fn mark(source: &Module, sharing: &Sharing, unit: &Unit) -> Vec<(Linkage, Visibi
             false => (Linkage::External, Visibility::Hidden),
         })
         .collect();
+    let is_elsewhere = |number: usize| {
+        (unit.is_elsewhere[number] || graph.nodes[number].kind == NodeKind::Kernel) && !own.contains(&number)
+    };
+    let is_declared = |number: usize| is_elsewhere(number) && (sharing.is_opaque[number] || !has_code);
+    let onward =
+        |number: usize| graph.nodes[number].edges.iter().copied().take_while(move |_| !is_declared(number));
+    let named: FxHashSet<_> = walk::reachable(unit.roots.iter().copied(), onward).collect();
     for (number, (&global, node)) in globals.iter().zip(&graph.nodes).enumerate() {
-        let is_named_kernel = node.kind == NodeKind::Kernel && node.is_address_taken;
-        if (unit.is_elsewhere[number] || is_named_kernel) && !own.contains(&number) {
+        if is_elsewhere(number) && named.contains(&number) {
             let is_exported = node.is_root && global.visibility() != Visibility::Hidden;
-            let stand_in =
-                if sharing.is_opaque[number] || !has_code { declare(source, global) } else { global };
+            let stand_in = if is_declared(number) { declare(source, global) } else { global };
             stand_in.set_linkage(if stand_in.is_declaration() {
                 Linkage::External
             } else {

@@ -49,10 +49,9 @@ pub fn run(
     let is_divisible = job.kinds.iter().all(|kind| vendor.joinable_outputs.contains(kind))
         && !sharing::is_indivisible(&module);
     let plan = match (is_divisible, optimizes) {
-        (true, true) => Plan::by_kernel(
-            Sharing::new(&module, graph, optimizes, vendor.lays_out_kernels),
-            vendor.lays_out_kernels,
-        ),
+        (true, true) => {
+            Plan::by_kernel(Sharing::new(&module, graph, vendor.lays_out_kernels), vendor.lays_out_kernels)
+        }
         (true, false) if !job.has_failed.load(Relaxed) => by_function::plan(&module, graph, vendor),
         _ => None,
     };

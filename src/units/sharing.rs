@@ -1,6 +1,6 @@
 //! What units may copy of each other's symbols, and what they may see of them.
 //!
-//! A unit gets its own copy of every function that it calls. A static, or a function whose address is
+//! An optimised unit gets its own copy of every function that it calls. A static, or a function whose address is
 //! taken, is *single*: it lives in the one unit that reaches it, or else it is *common*, and is compiled
 //! after the kernels.
 
@@ -40,7 +40,7 @@ pub struct Sharing<'a> {
 
 impl<'a> Sharing<'a> {
     /// With `lays_out_shared_memory`, the back end must see all of a kernel's in its unit.
-    pub fn new(module: &Module, graph: &'a Graph, optimizes: bool, lays_out_shared_memory: bool) -> Self {
+    pub fn new(module: &Module, graph: &'a Graph, lays_out_shared_memory: bool) -> Self {
         let (globals, layout): (Vec<_>, _) = (module.globals().collect(), module.data_layout());
         let is_pinned =
             |node: usize| lays_out_shared_memory && globals[node].address_space() == space::SHARED;
@@ -53,7 +53,6 @@ impl<'a> Sharing<'a> {
         };
         let is_opaque = |(global, node): (&Global, &Node)| match (node.kind, global.as_variable()) {
             (NodeKind::Kernel, _) => true,
-            (NodeKind::Function, _) => node.is_address_taken && !optimizes,
             (NodeKind::Variable { .. }, Some(variable)) => {
                 let functions = node.edges.iter().filter(|&&target| globals[target].as_function().is_some());
                 !variable.is_global_constant()

@@ -1,6 +1,6 @@
 //! Real crates through the real cargo, with only the linker set.
 
-use crate::amdgpu::assert_matches_cpu;
+use crate::amdgpu::{assert_device_matches_cpu, assert_matches_cpu};
 use crate::compute::assert_same_results;
 use crate::support::rust::Rust;
 use crate::support::{
@@ -41,7 +41,7 @@ fn published_crates_nvptx_dev() {
     let checked = output::check(&built);
     assert_eq!(checked.kernels, zoo::kernels());
     assert_has(&checked.text, &[".target sm_70, debug", "hashes.rs"]);
-    assert_matches_cpu(&built, &zoo::reference(), &zoo::kernels(), 2);
+    assert_device_matches_cpu(&mut *output::emulate(&built), &zoo::reference(), &zoo::kernels(), 2);
 }
 
 /// Runs the zoo's machine code in the emulator, against the same source built for the CPU.

@@ -40,9 +40,14 @@ fn program(sandbox: &Sandbox, triple: &str, edited: u32, dead_call: bool) {
         );
     }
     let long = "store volatile i32 0, ptr %out\n".repeat(5100);
+    // A long function that each kernel has a copy of, and one that only it calls.
+    ir += &format!(
+        "define internal i32 @start() {{\nret i32 5000000\n}}
+        define internal i32 @copied(ptr %out) {{\n{long}%x = call i32 @start()\n%y = call i32 @through_tile(i32 %x)\nret i32 %y\n}}\n"
+    );
     for (name, start, more) in [("first", 0, ""), ("second", LINKS - 2, &long)] {
         ir += &format!(
-            "define KERNEL void @{name}(ptr %out) {{\n{more}%x = call i32 @through_tile(i32 5000000)
+            "define KERNEL void @{name}(ptr %out) {{\n{more}%x = call i32 @copied(ptr %out)
             %y = call i32 @link{start}(i32 %x)\nstore i32 %y, ptr %out\nret void\n}}\n"
         );
     }
