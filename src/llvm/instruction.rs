@@ -325,18 +325,9 @@ impl<'m> Instruction<'m> {
         self.icmp_predicate().is_some_and(|predicate| predicate >= sys::LLVMIntPredicate::LLVMIntSGT as u32)
     }
 
-    /// `eq` and `ne` come first.
-    pub fn is_equality_icmp(self) -> bool {
-        self.icmp_predicate().is_some_and(|predicate| predicate <= sys::LLVMIntPredicate::LLVMIntNE as u32)
-    }
-
     /// The predicate of an `icmp eq` or an `icmp ne`.
     pub fn equality(self) -> Option<IntPredicate> {
-        if self.opcode() != Opcode::ICmp {
-            return None;
-        }
-        // SAFETY: it is an integer comparison.
-        let predicate = unsafe { llvm!(LLVMGetICmpPredicate(self.raw()) as u32) };
+        let predicate = self.icmp_predicate()?;
         [IntPredicate::Eq, IntPredicate::Ne].into_iter().find(|how| how.raw() as u32 == predicate)
     }
 

@@ -49,7 +49,7 @@ fn needs_vector_unit(test: Instruction<'_>) -> bool {
     test.ty().lanes().is_none()
         && match test.opcode() {
             Opcode::FCmp => true,
-            Opcode::ICmp => !test.is_equality_icmp() && is_wide(),
+            Opcode::ICmp => test.equality().is_none() && is_wide(),
             _ => test.calls_intrinsic(&["is.fpclass.", "amdgcn.class."]),
         }
 }
