@@ -40,6 +40,8 @@ const TABLE: &[Pass] = &[
     // A 64-bit `llvm.amdgcn.mul.u24` loses its masks, and is then added by a 32-bit multiply-add. Only
     // this part of the back end makes one. Instruction selection still finds 24-bit multiplies.
     Workaround.pass("select-mul24-late", LlvmOption("-amdgpu-codegenprepare-mul24=false")).amdgpu().until_llvm(22).upstream("llvm#198729"),
+    // At -O3, LLVM copies twice as long blocks into their predecessors. Here those mostly switch lanes off and on.
+    Speed.pass("limit-tail-duplication", LlvmOption("-tail-dup-placement-aggressive-threshold=2")).amdgpu().optimized(),
     // For unoptimised code, these two take a fifth of the back end's time, and save 3% of the instructions.
     Speed.pass("skip-copy-propagation", LlvmOption("-disable-copyprop")).amdgpu().unoptimized(),
     Speed.pass("skip-second-scheduler", LlvmOption("-enable-post-misched=false")).amdgpu().unoptimized(),

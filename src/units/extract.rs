@@ -8,6 +8,7 @@ use crate::ir::{names, space, walk, wrapper};
 use crate::llvm::{Context, Global, Linkage, Module, Variable, Visibility};
 use crate::session::Session;
 use rustc_hash::FxHashSet;
+use std::cmp::Reverse;
 
 const ROOT_LIST: &str = "ptx-link.roots";
 /// Replacing a symbol builds each constant that names it anew, which for one long list takes quadratic time.
@@ -109,7 +110,12 @@ fn order_variables(module: &Module, unit: &Unit, graph: &Graph) {
         variable.users().iter().any(|user| user.is_constant() && user.operand_count() as usize > LONGEST_LIST)
     };
     let variables = own.reach(&roots).filter_map(|node| globals[node].as_variable());
-    for variable in variables.filter(|variable| !is_in_long_list(variable)).collect::<Vec<_>>() {
+    let mut variables: Vec<_> = variables.filter(|variable| !is_in_long_list(variable)).collect();
+    // ptxas lays out shared memory in this order, which then needs the least padding.
+    variables.sort_by_key(|variable| {
+        (variable.address_space() == space::SHARED).then(|| Reverse(variable.alignment()))
+    });
+    for variable in variables {
         variable.replace_with(*variable.remade(module, variable.initializer(), variable.address_space()));
     }
 }

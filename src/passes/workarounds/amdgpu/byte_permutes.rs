@@ -50,7 +50,14 @@ fn is_unsimplified_byte_shift(shift: Instruction<'_>) -> bool {
 fn reaches_or(value: Value<'_>, depth: u32) -> bool {
     value.users().into_iter().filter_map(Value::as_instruction).any(|user| {
         let moves_bytes = match user.opcode() {
-            Opcode::Or | Opcode::InsertElement | Opcode::ShuffleVector => return true,
+            Opcode::Or => return true,
+            // Narrow lanes are packed with `or`. Others are registers of their own.
+            Opcode::InsertElement | Opcode::ShuffleVector => {
+                return has_narrow_lanes(*user) || reaches_or(*user, depth);
+            }
+            Opcode::Trunc | Opcode::BitCast if has_narrow_lanes(*user) && value.ty().lanes().is_some() => {
+                return true;
+            }
             // The back end makes a vector of a small array on the stack.
             Opcode::Store => {
                 let is_narrow = value.ty().primitive_bits() < 32;
@@ -65,4 +72,8 @@ fn reaches_or(value: Value<'_>, depth: u32) -> bool {
         };
         moves_bytes && depth > 0 && reaches_or(*user, depth - 1)
     })
+}
+
+fn has_narrow_lanes(value: Value<'_>) -> bool {
+    value.ty().lanes().is_some() && value.ty().scalar().primitive_bits() < 32
 }
