@@ -36,6 +36,8 @@ pub fn nvidia(ptx: &Path) -> Figures {
 struct Function {
     name: String,
     scratch_instructions: u64,
+    /// A scalar register is spilled to a lane of a vector register.
+    lane_writes: u64,
     /// The addresses that it computes from its own.
     references: Vec<u64>,
 }
@@ -58,6 +60,7 @@ fn functions(object: &Path) -> BTreeMap<u64, Function> {
                         .references
                         .extend(target.map(|(pc, offset)| pc.wrapping_add_signed((offset as i32).into())));
                 }
+                ["v_writelane_b32", ..] => function.lane_writes += 1,
                 [opcode, ..] if opcode.starts_with("buffer_load") || opcode.starts_with("buffer_store") => {
                     function.scratch_instructions += 1
                 }
@@ -68,8 +71,8 @@ fn functions(object: &Path) -> BTreeMap<u64, Function> {
     functions
 }
 
-/// Scratch instructions for gfx90a with those of the callees, and the kernel's own spilled registers. A kernel
-/// that refers to any table of addresses gets the functions in all of them.
+/// For gfx90a: scratch instructions and spills of scalar registers, both with those of the callees, and the vector
+/// registers that the kernel spills. A kernel that refers to any table of addresses gets the functions in all of them.
 pub fn amd(object: &Path) -> Figures {
     let (bytes, functions) = (std::fs::read(object).unwrap(), functions(object));
     let elf = Elf::parse(&bytes).unwrap();
@@ -83,12 +86,13 @@ pub fn amd(object: &Path) -> Figures {
     let notes = isolated("llvm-readelf-22").arg("--notes").arg(object).succeeds();
     let mut figures = Figures::new();
     for (&start, kernel) in functions.iter().filter(|(_, function)| kernels.contains(&*function.name)) {
-        let (mut pending, mut seen, mut count) = (vec![start], BTreeSet::new(), 0);
+        let (mut pending, mut seen, mut count, mut scalar_spills) = (vec![start], BTreeSet::new(), 0, 0);
         while let Some(address) = pending.pop() {
             match functions.get(&address) {
                 _ if !seen.insert(address) => {}
                 Some(function) => {
                     count += function.scratch_instructions;
+                    scalar_spills += function.lane_writes;
                     pending.extend(&function.references);
                 }
                 None => pending.extend(in_tables.iter().filter(|_| is_table(address))),
@@ -98,8 +102,8 @@ pub fn amd(object: &Path) -> Figures {
             notes.split("\n  - .").find(|record| record.contains(&format!(" {}.kd\n", kernel.name))).unwrap();
         let spills = record
             .lines()
-            .filter_map(|line| line.split_once("gpr_spill_count:")?.1.trim().parse::<u64>().ok());
-        figures.insert(kernel.name.clone(), vec![count, spills.sum()]);
+            .filter_map(|line| line.split_once("vgpr_spill_count:")?.1.trim().parse::<u64>().ok());
+        figures.insert(kernel.name.clone(), vec![count, scalar_spills, spills.sum()]);
     }
     figures
 }

@@ -41,8 +41,8 @@ fn measure(linked: &Path, in_code: fn(&Path) -> Figures) -> Figures {
     figures
 }
 
-fn show(title: &str, in_code: [&str; 2], ours: &Figures, peers: &Figures) {
-    let headings = [&in_code[..], &EXECUTED].concat();
+fn show(title: &str, in_code: &[&str], ours: &Figures, peers: &Figures) {
+    let headings = [in_code, &EXECUTED].concat();
     let row = |name: &str, cells: Vec<String>| {
         println!("{name:<20}{}", cells.iter().map(|cell| format!("{cell:>22}")).collect::<String>())
     };
@@ -100,7 +100,7 @@ fn nvidia() {
         }
         if COMPARED.contains(&workload) {
             let [ours, stock] = outputs.map(|ptx| measure(&ptx, figures::nvidia));
-            show(&format!("sm_80, {workload}"), ["LDL and STL", "spilled bytes"], &ours, &stock);
+            show(&format!("sm_80, {workload}"), &["LDL and STL", "spilled bytes"], &ours, &stock);
         }
     }
     folder.finish().arg("--time").status().unwrap();
@@ -116,7 +116,7 @@ fn amd() {
         for (ours, option) in ours.iter().zip(OPTIONS) {
             show(
                 &format!("gfx90a, {workload} {option}"),
-                ["scratch instructions", "spilled registers"],
+                &["scratch instructions", "scalar spills", "vector spills"],
                 ours,
                 &lld,
             );

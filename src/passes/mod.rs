@@ -129,6 +129,7 @@ const TABLE: &[Pass] = &[
     Speed.pass("optimize-amdgpu", Unit(speed::pipelines::default_or_lto)).amdgpu(),
     Speed.pass("fold-inlined-null-checks", Unit(speed::null_checks::run_again)).optimized(),
     Speed.pass("merge-stack-copies", Unit(speed::stack_copies::run)).optimized(),
+    Speed.pass("split-overlapping-vectors", Unit(speed::overlapping_vectors::run)).optimized(),
     Speed.pass("simplify-long-functions", Unit(speed::long_functions::run)).amdgpu().unoptimized(),
     Speed.pass("infer-parameter-alignment", Unit(speed::pointer_parameters::infer_alignment)).optimized(),
     Lower.pass("expand-shared-tables", Unit(lower::shared_tables::run)).optimized(),

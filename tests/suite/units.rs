@@ -375,3 +375,19 @@ fn a_small_kernel_has_no_unit_with_a_huge_one_whose_helper_it_shares() {
     assert_eq!(compiled_units(&log), 1);
     assert_has(&log, &["ms  `small`\n", "ms  `huge`\n"]);
 }
+
+#[test]
+fn the_most_aligned_shared_memory_comes_first() {
+    let sandbox = Sandbox::new();
+    let statics = "@flag = internal addrspace(3) global i8 undef, align 1\n\
+        @tile = internal addrspace(3) global [16 x i32] undef, align 64\n";
+    let uses = "store volatile i8 1, ptr addrspace(3) @flag\nstore volatile ptr addrspace(3) @tile, ptr %p";
+    sandbox.assemble(
+        "a",
+        NVPTX,
+        &[statics, &large_kernel("one", 1, uses), &large_kernel("two", 2, "")].concat(),
+    );
+    sandbox.linker("a.bc -o out").succeeds();
+    let ptx = output::check(&sandbox.path("out")).text;
+    assert!(ptx.find(".align 64 .b8 tile").unwrap() < ptx.find(".u8 flag").unwrap(), "{ptx}");
+}

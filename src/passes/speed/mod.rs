@@ -12,6 +12,7 @@ pub mod memory_intrinsics;
 pub mod memory_loops;
 pub mod null_checks;
 pub mod object_alignment;
+pub mod overlapping_vectors;
 pub mod panic_arguments;
 pub mod pipelines;
 pub mod pointer_parameters;
