@@ -99,7 +99,7 @@ pub fn time(cpu: &str) {
             // The others take more than the runner's one pointer.
             let is_launchable = |kernel: &&String| !kernel.starts_with("_Z") && *kernel != "by_value";
             for kernel in output::check(&file).kernels.iter().filter(is_launchable) {
-                folder.add(&name, kernel, &records, &records, "none");
+                folder.add(&name, kernel, &records, &records, "time");
             }
         }
     }

@@ -95,7 +95,7 @@ fn nvidia() {
             for ptx in
                 names.iter().map(String::as_str).chain((workload == "twins").then_some("twins-nvcc.ptx"))
             {
-                folder.add(ptx, kernel, &records, &records, "none");
+                folder.add(ptx, kernel, &records, &records, "time");
             }
         }
         if COMPARED.contains(&workload) {

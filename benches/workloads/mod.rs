@@ -150,21 +150,16 @@ impl Build {
         if !self.is_amdgpu() {
             return stock_tools(if is_one_object { "only-needed" } else { "tuned" });
         }
-        let mut lld = isolated(rust_lld());
+        let mut lld = isolated(Rust::DEFAULT.llvm_tool("rust-lld"));
         // Without this, it refuses the descriptors that rustc lists.
         lld.arg("--undefined-version");
         lld
     }
 }
 
-fn rust_lld() -> PathBuf {
-    let hosts = Rust::DEFAULT.sysroot().join("lib/rustlib").read_dir().unwrap();
-    hosts.map(|host| host.unwrap().path().join("bin/rust-lld")).find(|path| path.exists()).unwrap()
-}
-
 pub fn stock_tools(steps: &str) -> Command {
     let mut command = isolated(repository("benches/stock-linker"));
-    command.env("STEPS", steps).env("LLD", rust_lld());
+    command.env("STEPS", steps).env("LLVM_TOOLS", Rust::DEFAULT.llvm_tool("llc").parent().unwrap());
     command
 }
 

@@ -1,4 +1,4 @@
-//! A stand-in for libcuda, with just the calls that `runner.rs` makes. It runs PTX in the emulator.
+//! A stand-in for libcuda, with just the calls that the runner makes. It runs PTX in the emulator.
 
 #![allow(non_snake_case)]
 
@@ -7,6 +7,7 @@ use emulator::{Argument, Device, Launch};
 use std::ffi::{CStr, c_char};
 
 const SUCCESS: i32 = 0;
+const CAPABILITY_MAJOR: u32 = 75;
 const NOT_FOUND: i32 = 500;
 const LAUNCH_FAILED: i32 = 719;
 
@@ -29,7 +30,11 @@ macro_rules! driver {
 
 driver! {
     fn cuInit() {}
-    fn cuDeviceGet() {}
+    fn cuDeviceGetAttribute(value: &mut u32, attribute: u32) { *value = if attribute == CAPABILITY_MAJOR { 8 } else { 9 } }
+    fn cuEventCreate() {}
+    fn cuEventRecord() {}
+    fn cuEventElapsedTime() {}
+    fn cuEventDestroy_v2() {}
     fn cuCtxCreate_v2() {}
     fn cuCtxSetLimit() {}
     fn cuCtxSynchronize() {}
@@ -57,7 +62,7 @@ driver! {
         let launch = Launch { grid, block, dynamic_shared_bytes, seed: 0 };
         let mut argument = parameters.map(|&first| Argument::Buffer(&mut **first));
         if let Err(why) = kernel.0.launch(&kernel.1, &launch, argument.as_mut_slice()) {
-            println!("{why}");
+            eprintln!("{why}");
             return LAUNCH_FAILED;
         }
     }

@@ -17,13 +17,14 @@ pub fn zoo_for_nvptx() -> &'static Path {
 /// Joins the optimised units that `--save-temps` left, as the real link joins their code.
 fn assert_units_compute(output: &Path) {
     let (sandbox, name) = (Sandbox::new(), output.file_name().unwrap().to_str().unwrap());
-    let files = output.with_file_name("deps").read_dir().unwrap().map(|file| file.unwrap().path());
-    let stage = |path: &PathBuf| {
-        path.file_name().unwrap().to_str().unwrap().starts_with(&format!("{name}.3-optimized."))
-    };
-    let units: Vec<_> = files.filter(stage).collect();
+    let found = sandbox
+        .command("find", "")
+        .arg(output.parent().unwrap())
+        .args(["-name", &format!("{name}.3-optimized.*")])
+        .succeeds();
+    let units: Vec<_> = found.lines().collect();
     assert!(units.len() > 10);
-    sandbox.command("llvm-link-22", "-S -o joined.ll").args(&units).succeeds();
+    sandbox.command(Rust::DEFAULT.llvm_tool("llvm-link"), "-S -o joined.ll").args(&units).succeeds();
     units.iter().for_each(|unit| std::fs::remove_file(unit).unwrap());
     cpu::retarget(&sandbox.text("joined.ll"), &sandbox.path("linked.so"));
     assert_same_results(&sandbox.path("linked.so"), &zoo::reference(), &zoo::kernels(), 60);

@@ -29,7 +29,7 @@ pub fn assert_same_results(linked: &Path, reference: &Path, kernels: &[String], 
 fn matches_plain_rust(fixture: &str, cpu_name: &str, options: &str) {
     let (sandbox, source) = (Sandbox::new(), repository(&format!("fixtures/run/{fixture}.rs")));
     let options: Vec<_> = options.split(' ').chain(["--emit=llvm-ir"]).collect();
-    Rust::DEFAULT.rustc(&source, cpu_name, &sandbox.path("out"), &options).arg("-O").succeeds();
+    Rust::newest_for(cpu_name).rustc(&source, cpu_name, &sandbox.path("out"), &options).arg("-O").succeeds();
     cpu::retarget(&sandbox.text("out"), &sandbox.path("linked.so"));
     cpu::reference(&source, &sandbox.path("plain.so"));
     assert_same_results(

@@ -3,6 +3,7 @@
 use crate::compute::REPAIRED_IR;
 use crate::support::cpu::{self, RECORD_BYTES};
 use crate::support::gpu::{self, Folder, NO_GPU};
+use crate::support::gpu_script::RECORDING_VARIABLE;
 use crate::support::rust::Rust;
 use crate::support::{NVPTX, Run, Sandbox, assert_has, output, repository, text, zoo};
 
@@ -14,7 +15,7 @@ fn gpu_suite() {
     for fixture in ["repairs", "copies", "formatting", "math", "c_math", "everyday"] {
         let source = repository(&format!("fixtures/run/{fixture}.rs"));
         cpu::reference(&source, &sandbox.path("plain.so"));
-        for (cpu, level) in [("sm_61", "-O0"), ("sm_75", "-O3")] {
+        for (cpu, level) in [("sm_70", "-O0"), ("sm_75", "-O3")] {
             let ptx = format!("{fixture}{level}.ptx");
             Rust::DEFAULT.rustc(&source, cpu, &folder.path.join(&ptx), &[level]).arg("-O").succeeds();
             for kernel in output::check(&folder.path.join(&ptx)).kernels {
@@ -37,16 +38,35 @@ fn gpu_suite() {
     add_cooperating_kernels(&mut folder, &records);
     add_corners(&mut folder, &records);
     crate::threads::add_programs(&mut folder);
-    let reference = zoo::reference();
     std::fs::copy(crate::cargo::zoo_for_nvptx(), folder.path.join("zoo.ptx")).unwrap();
-    for kernel in zoo::kernels() {
-        folder.add("zoo.ptx", &kernel, &records, &cpu::run(&reference, &kernel, &records), "exact");
-    }
+    add_zoo(&mut folder, "zoo.ptx", &records);
     let emulated = folder.emulate();
     assert!(emulated.status.success(), "{}{}", text(&emulated.stdout), text(&emulated.stderr));
+    if let Some(cpu) = std::env::var("PTX_LINK_TEST_GPU").ok().or_else(own_gpu) {
+        let cubin = zoo::build_with(&cpu, "release", "", &["--emit=cubin"]);
+        let name = format!("zoo.{cpu}.cubin");
+        std::fs::copy(cubin, folder.path.join(&name)).unwrap();
+        add_zoo(&mut folder, &name, &records);
+    }
     let run = folder.finish().finish();
     println!("{}", text(&run.stdout));
     assert!(run.status.success() || run.status.code() == Some(NO_GPU));
+    if let Some(recording) = std::env::var_os(RECORDING_VARIABLE) {
+        std::fs::create_dir_all(&recording).unwrap();
+        gpu::build_runner(recording.as_ref());
+    }
+}
+
+fn own_gpu() -> Option<String> {
+    let gpus = text(&Sandbox::new().linker("--list-gpus").finish().stdout);
+    gpus.split_whitespace().find(|word| word.starts_with("sm_")).map(str::to_owned)
+}
+
+fn add_zoo(folder: &mut Folder, module: &str, records: &[u8]) {
+    let reference = zoo::reference();
+    for kernel in zoo::kernels() {
+        folder.add(module, &kernel, records, &cpu::run(&reference, &kernel, records), "exact");
+    }
 }
 
 /// These have no one-thread reference.
@@ -120,15 +140,27 @@ fn kernel(name: &str, code: &str) -> String {
 #[test]
 fn the_gpu_runner_tells_right_from_wrong() {
     let mut folder = Folder::new("gpu-runner-test");
-    let kernels = ["right", "wrong", "close"].map(|name| kernel(name, "st.u8 [%at], 1;"));
-    std::fs::write(folder.path.join("k.ptx"), kernels.concat() + &kernel("traps", "trap;")).unwrap();
     let (input, one_record) = (vec![0; 64 * RECORD_BYTES], [&[1][..], &[0; RECORD_BYTES - 1]].concat());
-    folder.add("k.ptx", "right", &input, &one_record.repeat(64), "exact");
-    folder.add("k.ptx", "close", &input, &input, "f32");
-    for failing in ["wrong", "absent", "traps"] {
-        folder.add("k.ptx", failing, &input, &input, "exact");
+    let right = one_record.repeat(64);
+    for (name, cpu, code, expected, comparison) in [
+        ("right", "sm_70", "st.u8 [%at], 1;", &right, "exact"),
+        ("close", "sm_70", "st.u8 [%at], 1;", &input, "f32"),
+        ("wrong", "sm_70", "st.u8 [%at], 1;", &input, "exact"),
+        ("traps", "sm_70", "trap;", &input, "exact"),
+        ("newer", "sm_100", "trap;", &input, "exact"),
+    ] {
+        std::fs::write(
+            folder.path.join(name),
+            format!(".version 8.6\n.target {cpu}\n{}", kernel(name, code)),
+        )
+        .unwrap();
+        folder.add(name, name, &input, expected, comparison);
     }
+    folder.add("right", "absent", &input, &input, "exact");
     let run = folder.emulate();
     assert_eq!(run.status.code(), Some(1));
-    assert_has(&text(&run.stdout), &["FAILED wrong", "FAILED absent", "FAILED traps", "2 passed, 3 failed"]);
+    assert_has(
+        &text(&run.stdout),
+        &["FAILED wrong", "FAILED absent", "FAILED traps", "2 passed, 3 failed, 1 are for other GPUs"],
+    );
 }

@@ -1,8 +1,8 @@
 //! Runs code objects in the emulator, and shows them to ROCm's metadata reader.
 
 use super::cpu::RECORD_BYTES;
-use super::rust::Rust;
-use super::{AMDGPU, Run, Sandbox, build_directory, isolated, repository, tool};
+use super::rust::{Rust, built_files, extern_options, search_options};
+use super::{Run, Sandbox, build_directory, isolated, repository, tool};
 use emulator::amdgpu::CodeObject;
 use emulator::{Argument, Device, Launch};
 use std::path::Path;
@@ -63,51 +63,12 @@ pub fn rustc(source: &Path, cpu: &str, output: &Path, link_arguments: &[&str]) -
     }
     let (package, directory) = (repository("fixtures/core"), build_directory(&format!("core-{cpu}")));
     let mut cargo = Rust::DEFAULT.cargo_build(&package, &directory, cpu, "-Cembed-bitcode=yes");
-    for message in cargo.args(["--release", "--message-format=json"]).succeeds().lines() {
-        let message: serde_json::Value = serde_json::from_str(message).unwrap();
-        if let Some(name @ ("core" | "compiler_builtins")) = message["target"]["name"].as_str() {
-            rustc.arg(format!("--extern={name}={}", message["filenames"][0].as_str().unwrap()));
-        }
+    let files = built_files(cargo.arg("--release"));
+    for name in ["core", "compiler_builtins"] {
+        rustc.args(extern_options(name, &files));
     }
-    rustc.arg("-L").arg(directory.join(AMDGPU).join("release/deps"));
+    rustc.args(search_options(&files));
     rustc
-}
-
-/// An LLVM with the AMDGPU back end, and a rustc whose bitcode it reads.
-#[derive(Clone, Copy)]
-pub struct Toolchain {
-    pub llvm: u32,
-    pub rust: Rust,
-    /// The test tool that has this LLVM, unless it is the default toolchain's.
-    library: Option<&'static str>,
-}
-
-impl Toolchain {
-    pub const DEFAULT: Self = Self { llvm: 22, rust: Rust::DEFAULT, library: None };
-
-    pub fn all() -> Vec<Self> {
-        let others = [
-            Self { llvm: 20, rust: Rust(Some("1.88")), library: Some("rust-1.88") },
-            Self { llvm: 21, rust: Rust(Some("1.92")), library: Some("rust-1.92") },
-            Self { llvm: 23, rust: Rust::DEFAULT, library: Some("llvm-23") },
-        ];
-        let others = others.into_iter().filter(|_| cfg!(not(feature = "static-llvm")));
-        std::iter::once(Self::DEFAULT).chain(others).collect()
-    }
-
-    pub fn linker(self, sandbox: &Sandbox, arguments: &str) -> Command {
-        self.with_llvm(sandbox.linker(arguments))
-    }
-
-    /// For gfx90a.
-    pub fn rustc(self, source: &Path, output: &Path, link_arguments: &[&str]) -> Command {
-        self.with_llvm(self.rust.rustc(source, "gfx90a", output, link_arguments))
-    }
-
-    pub fn with_llvm(self, mut command: Command) -> Command {
-        command.envs(self.library.map(|library| ("PTX_LINK_LLVM", tool(library))));
-        command
-    }
 }
 
 /// A kernel's record in a code object's metadata, which must be one note.

@@ -7,8 +7,10 @@ pub mod clang;
 pub mod cpu;
 pub mod cubin;
 pub mod gpu;
+pub mod gpu_script;
 pub mod output;
 pub mod rust;
+pub mod toolchain;
 pub mod zoo;
 
 use std::ffi::OsStr;

@@ -1,5 +1,6 @@
 //! Checks an output with tools other than the linker: ptxas 12.9 and 13 for PTX, LLVM's for a code object.
 
+use super::gpu_script::{RECORDING_VARIABLE, Recorder};
 use super::{Run, amdgpu, is_quick, isolated, text, tool};
 use emulator::{Device, ptx};
 use std::path::Path;
@@ -26,10 +27,14 @@ pub fn check(path: &Path) -> Checked {
 /// Loads an output into its vendor's emulator.
 pub fn emulate(path: &Path) -> Box<dyn Device> {
     let bytes = std::fs::read(path).unwrap();
-    if bytes.starts_with(b"\x7fELF") {
-        Box::new(amdgpu::load(path))
-    } else {
-        Box::new(ptx::Module::load(&text(&bytes)))
+    if bytes.starts_with(b"\x7fELF") { Box::new(amdgpu::load(path)) } else { emulate_ptx(&text(&bytes)) }
+}
+
+pub fn emulate_ptx(ptx: &str) -> Box<dyn Device> {
+    let emulator = Box::new(ptx::Module::load(ptx));
+    match std::env::var_os(RECORDING_VARIABLE) {
+        Some(folder) => Box::new(Recorder::new(emulator, ptx, folder.as_ref())),
+        None => emulator,
     }
 }
 

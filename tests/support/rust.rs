@@ -1,6 +1,7 @@
 //! Drives the real rustc and cargo, with `core` built from source.
 
-use super::{AMDGPU, LINKER, Run, build_directory, isolated, repository, tool, tools_directory, triple_of};
+use super::{AMDGPU, LINKER, Run, build_directory, isolated, repository, tool, triple_of};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Mutex, OnceLock};
@@ -11,12 +12,57 @@ fn linker_variable(triple: &str) -> String {
     format!("CARGO_TARGET_{}_LINKER", triple.to_uppercase().replace('-', "_"))
 }
 
+/// Runs a `cargo build`, and returns the files that it made.
+pub fn built_files(cargo: &mut Command) -> Vec<PathBuf> {
+    let messages = cargo.arg("--message-format=json-render-diagnostics").succeeds();
+    let messages = messages.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
+    let files = messages.flat_map(|message| message["filenames"].as_array().cloned().unwrap_or_default());
+    files.map(|file| file.as_str().unwrap().into()).collect()
+}
+
+/// Lets rustc find the crates in these files.
+pub fn search_options(files: &[PathBuf]) -> BTreeSet<String> {
+    files.iter().map(|file| format!("-L{}", file.parent().unwrap().display())).collect()
+}
+
+/// Names a crate that is among these files. cargo may keep its metadata out of its rlib.
+pub fn extern_options(name: &str, files: &[PathBuf]) -> Vec<String> {
+    let is_its =
+        |file: &&PathBuf| file.file_name().unwrap().to_string_lossy().starts_with(&format!("lib{name}"));
+    files.iter().filter(is_its).map(|file| format!("--extern={name}={}", file.display())).collect()
+}
+
 /// A Rust release, or `None` for the one that builds the tests.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Rust(pub Option<&'static str>);
 
 impl Rust {
     pub const DEFAULT: Self = Self(None);
+
+    /// The default rustc has no GPU older than sm_70.
+    pub fn knows(self, cpu: &str) -> bool {
+        let number = cpu.strip_prefix("sm_").and_then(|number| number.parse::<u32>().ok());
+        self != Self::DEFAULT || number.is_none_or(|number| number >= 70)
+    }
+
+    pub fn newest_for(cpu: &str) -> Self {
+        if Self::DEFAULT.knows(cpu) { Self::DEFAULT } else { Self(Some("1.95")) }
+    }
+
+    /// Rewrites the unstable names in a source for the default release.
+    pub fn in_its_words(self, source: &str) -> String {
+        const RENAMED: [(&str, &str, &str); 7] = [
+            ("1.95", "\"llvm-intrinsic\"", "\"unadjusted\""),
+            ("1.95", "link_llvm_intrinsics)]", "abi_unadjusted, link_llvm_intrinsics)]"),
+            ("1.95", "::sin::<f32>", "::sinf32"),
+            ("1.95", "::cos::<f64>", "::cosf64"),
+            ("1.95", "::log::<f64>", "::logf64"),
+            ("1.85", "abi_gpu_kernel", "abi_ptx"),
+            ("1.85", "gpu-kernel", "ptx-kernel"),
+        ];
+        let renamed = RENAMED.iter().filter(|(newest, ..)| self.0.is_some_and(|release| release <= *newest));
+        renamed.fold(source.to_owned(), |source, (_, new, old)| source.replace(new, old))
+    }
 
     pub fn sysroot(self) -> PathBuf {
         static DEFAULT: OnceLock<String> = OnceLock::new();
@@ -32,13 +78,16 @@ impl Rust {
             .env("RUSTC_BOOTSTRAP", "1")
             .env("RUSTC", self.sysroot().join("bin/rustc"))
             .env_remove("LD_LIBRARY_PATH");
-        if !self.sysroot().join("lib/rustlib/src").exists() {
-            command.env(
-                "__CARGO_TESTS_ONLY_SRC_ROOT",
-                tools_directory().join("rust-src/lib/rustlib/src/rust/library"),
-            );
-        }
         command
+    }
+
+    /// One of rustup's `llvm-tools`, or `rust-lld`.
+    pub fn llvm_tool(self, name: &str) -> PathBuf {
+        let hosts = self.sysroot().join("lib/rustlib").read_dir().unwrap();
+        let mut places = hosts.map(|host| host.unwrap().path().join("bin").join(name));
+        places
+            .find(|path| path.exists())
+            .unwrap_or_else(|| panic!("{name} is missing; run tests/fetch-tools"))
     }
 
     /// `cargo build` for a GPU, with only the linker set. `flags` go to rustc.
@@ -69,24 +118,24 @@ impl Rust {
         cargo
     }
 
-    /// The directory of `core`, `alloc` and `compiler_builtins` for a target.
-    pub fn standard_library(self, triple: &str) -> PathBuf {
-        static BUILT: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
-        let directory = build_directory(&format!("core-{}", self.0.unwrap_or("default")));
-        let libraries = directory.join(triple).join("release/deps");
+    /// `core`, `alloc` and `compiler_builtins` for a target.
+    pub fn standard_library(self, triple: &'static str) -> Vec<PathBuf> {
+        static BUILT: Mutex<Vec<(Rust, &str, Vec<PathBuf>)>> = Mutex::new(Vec::new());
         let mut built = BUILT.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        if !built.contains(&libraries) {
-            let cpu = if triple == AMDGPU { "gfx90a" } else { "sm_30" };
-            let mut cargo =
-                self.cargo_build(&repository("fixtures/core"), &directory, cpu, "-Cembed-bitcode=yes");
-            if triple != AMDGPU {
-                cargo.env("RUSTFLAGS", "");
-            }
-            // Nothing is linked, and cargo would build it all again for a linker at another path.
-            cargo.env_remove(linker_variable(triple)).arg("--release").succeeds();
-            built.push(libraries.clone());
+        if let Some((.., files)) = built.iter().find(|entry| (entry.0, entry.1) == (self, triple)) {
+            return files.clone();
         }
-        libraries
+        let directory = build_directory(&format!("core-{}", self.0.unwrap_or("default")));
+        let cpu = if triple == AMDGPU { "gfx90a" } else { "sm_70" };
+        let mut cargo =
+            self.cargo_build(&repository("fixtures/core"), &directory, cpu, "-Cembed-bitcode=yes");
+        if triple != AMDGPU {
+            cargo.env("RUSTFLAGS", "");
+        }
+        // Nothing is linked, and cargo would build it all again for a linker at another path.
+        let files = built_files(cargo.env_remove(linker_variable(triple)).arg("--release"));
+        built.push((self, triple, files.clone()));
+        files
     }
 
     fn compile(self, source: &Path, cpu: &str, crate_type: &str) -> Command {
@@ -95,7 +144,8 @@ impl Rust {
         rustc
             .args(["--edition=2024", "--crate-type", crate_type, "-Awarnings", "--target", triple])
             .arg(source);
-        rustc.arg(format!("-Ctarget-cpu={cpu}")).arg("-L").arg(self.standard_library(triple));
+        rustc.arg(format!("-Ctarget-cpu={cpu}")).args(search_options(&self.standard_library(triple)));
+        rustc.args((self == Self::DEFAULT).then_some("-Cunsafe-allow-abi-mismatch=target-cpu"));
         rustc.args((triple == AMDGPU).then_some("-Clinker-plugin-lto"));
         rustc
     }

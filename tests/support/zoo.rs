@@ -11,10 +11,9 @@ pub fn build(cpu: &str, profile: &str, flags: &str) -> PathBuf {
 
 /// `link_arguments` go to ptx-link. Changing them rebuilds no dependency.
 pub fn build_with(cpu: &str, profile: &str, flags: &str, link_arguments: &[&str]) -> PathBuf {
-    let directory = build_directory(&format!(
-        "zoo-{cpu}-{profile}{}",
-        if flags.contains("plugin-lto") { "-bitcode" } else { "" }
-    ));
+    // cargo only cleans a directory that it has made.
+    let directory = build_directory("zoo")
+        .join(format!("{cpu}-{profile}{}", if flags.contains("plugin-lto") { "-bitcode" } else { "" }));
     let extension = if cpu.starts_with("gfx") { "elf" } else { "ptx" };
     let cargo = |action: &[&str]| {
         let mut cargo = Rust::DEFAULT.cargo(action, &repository("fixtures/zoo"), &directory, cpu, flags);

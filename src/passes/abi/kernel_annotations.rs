@@ -35,8 +35,10 @@ pub fn of<'m>(module: &'m Module) -> Annotations<'m> {
     for node in module.named_metadata(ANNOTATIONS) {
         let Some(function) = node.first().and_then(|&subject| subject?.as_function()) else { continue };
         let pairs = node[1..]
-            .chunks_exact(2)
-            .filter_map(|pair| Some((pair[0]?.metadata_string()?, pair[1]?.as_integer()?)));
+            .as_chunks()
+            .0
+            .iter()
+            .filter_map(|&[key, value]| Some((key?.metadata_string()?, value?.as_integer()?)));
         all.entry(function).or_default().extend(pairs);
     }
     all

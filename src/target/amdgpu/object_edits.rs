@@ -35,10 +35,10 @@ impl<'a> EditedObject<'a> {
         self.bytes.get_mut(section)?.get_mut(location.offset as usize..)?.first_chunk_mut()
     }
 
-    fn symbol_entries(&mut self) -> impl Iterator<Item = &mut [u8]> {
+    fn symbol_entries(&mut self) -> impl Iterator<Item = &mut [u8; SIZEOF_SYM]> {
         let table = self.original.elf.section_headers.iter().find(|section| section.sh_type == SHT_SYMTAB);
         let table = table.and_then(|table| self.bytes.get_mut(table.file_range()?));
-        table.unwrap_or_default().chunks_exact_mut(SIZEOF_SYM)
+        table.unwrap_or_default().as_chunks_mut().0.iter_mut()
     }
 
     /// Blanks the unused private symbols that only name a number. LLVM leaves eight for each kernel, which

@@ -3,7 +3,8 @@
 use super::chain::Value;
 use super::samples::{BLOCKS, Case, THREADS};
 use super::{floats, print};
-use crate::support::{AMDGPU, LINKER, Run, Sandbox, output, text, tool, triple_of};
+use crate::support::toolchain::Toolchain;
+use crate::support::{AMDGPU, LINKER, Run, Sandbox, output, text, triple_of};
 use emulator::{Argument, Device, Launch};
 use std::fmt;
 
@@ -27,17 +28,6 @@ impl Setup {
     fn arguments(&self) -> String {
         let skip = self.skipped_pass.map_or(String::new(), |pass| format!(" --skip-pass {pass}"));
         format!("--target-cpu {} {}{skip}", self.gpu, self.level)
-    }
-
-    /// The test tool that has this LLVM, unless it is the default toolchain's.
-    fn library(&self) -> Option<&'static str> {
-        match self.llvm {
-            19 => Some("rust-1.85"),
-            20 => Some("rust-1.88"),
-            21 => Some("rust-1.92"),
-            23 => Some("llvm-23"),
-            _ => None,
-        }
     }
 }
 
@@ -82,10 +72,7 @@ fn link(setup: &Setup, kernels: &[&[Case]]) -> Result<Box<dyn Device>, String> {
     // Two of LLVM's folds can undo each other for ever.
     let mut linker = sandbox.command("timeout", "60");
     linker.arg(LINKER).args(setup.arguments().split(' ')).args(["-j1", "chains.ll", "-o", "out"]);
-    if let Some(library) = setup.library() {
-        linker.env("PTX_LINK_LLVM", tool(library));
-    }
-    let result = linker.finish();
+    let result = Toolchain::of_llvm(setup.llvm).with_llvm(linker).finish();
     if !result.status.success() {
         return Err(format!("{}\n{}", result.status, text(&result.stderr)));
     }

@@ -2,8 +2,8 @@
 
 mod program;
 
-use crate::support::amdgpu::Toolchain;
 use crate::support::cpu::RECORD_BYTES;
+use crate::support::toolchain::Toolchain;
 use crate::support::{AMDGPU, LINKER, NVPTX, Run, Sandbox, amdgpu, build_directory, cpu, gpu, text};
 use fastrand::Rng;
 use program::{ARCHIVES, Program};
@@ -167,7 +167,7 @@ fn check(sandbox: &Sandbox, seed: u64, setup: Setup) -> Result<Verdict, String> 
     // Archives hold LLVM 22's bitcode, which older ones cannot read.
     let has_bitcode =
         program.modules.iter().any(|module| module.archive.is_some() && !module.is_machine_code);
-    let mut toolchains = Toolchain::all();
+    let mut toolchains = Toolchain::all_for_amdgpu();
     toolchains.retain(|toolchain| toolchain.llvm >= 22 || !has_bitcode);
     let toolchain = toolchains[random.usize(..toolchains.len())];
     sandbox.write("gpu/arguments", format!("{arguments}\nwith LLVM {}\n", toolchain.llvm));

@@ -4,8 +4,8 @@ mod libm_crate;
 mod stack_copies;
 
 use crate::amdgpu::assert_device_matches_cpu;
-use crate::support::amdgpu::Toolchain;
 use crate::support::rust::Rust;
+use crate::support::toolchain::Toolchain;
 use crate::support::{Run, Sandbox, assert_has, assert_lacks, cpu, output, repository};
 use emulator::Counts;
 
@@ -34,7 +34,7 @@ impl Everyday {
 #[test]
 fn everyday_kernels_compute_what_rust_does() {
     let everyday = Everyday::new();
-    for (toolchain, level) in Toolchain::all().into_iter().zip(["-Os", "-O2", "-O3", "-O2"]) {
+    for (toolchain, level) in Toolchain::all_for_amdgpu().into_iter().zip(["-Os", "-O2", "-O3", "-O2"]) {
         everyday.run(toolchain, "sm_70", &[level]);
         everyday.run(toolchain, "gfx90a", &[level, "--launch-bounds=64"]);
     }

@@ -1,7 +1,8 @@
 //! A kernel's arguments are laid out as rustc lays them out for the host.
 
 use super::toolchains_and_levels;
-use crate::support::amdgpu::{self, Toolchain};
+use crate::support::amdgpu;
+use crate::support::toolchain::Toolchain;
 use crate::support::{Run, Sandbox, repository};
 use emulator::{Argument, Device, Launch};
 use std::fmt::Debug;
@@ -100,7 +101,7 @@ fn optimised_code_shows_structs_by_their_attributes() {
 
 #[test]
 fn debug_info_shows_every_type() {
-    for toolchain in Toolchain::all() {
+    for toolchain in Toolchain::all_for_amdgpu() {
         check(toolchain, &["-g"], "-O0", Evidence::DebugInfo);
         check(toolchain, &["-g", "-O"], "-O2", Evidence::DebugInfo);
     }

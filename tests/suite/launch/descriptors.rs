@@ -1,7 +1,8 @@
 //! A descriptor covers all that its kernel can reach. The emulator gives a kernel no more than it declares.
 
 use super::{compile, kernel, run, toolchains_and_levels};
-use crate::support::amdgpu::{self, Toolchain};
+use crate::support::amdgpu;
+use crate::support::toolchain::Toolchain;
 use crate::support::{AMDGPU, Run, Sandbox, assert_has, assert_lacks, repository};
 use emulator::{Argument, Device, Launch};
 
@@ -43,8 +44,9 @@ fn recursion(frame_bytes: u32) -> String {
 #[test]
 fn rust_calls_through_tables_and_trait_objects() {
     // Formatting is slow to compile.
-    let is_chosen =
-        |(toolchain, level): &(Toolchain, &str)| *level == "-O2" || (toolchain.llvm, *level) == (22, "-O0");
+    let is_chosen = |(toolchain, level): &(Toolchain, &str)| {
+        *level == "-O2" || (*toolchain, *level) == (Toolchain::DEFAULT, "-O0")
+    };
     for (toolchain, level) in toolchains_and_levels().into_iter().filter(is_chosen) {
         let sandbox = Sandbox::new();
         let launch = |source: &str, arguments: &mut [Argument]| {
@@ -167,7 +169,7 @@ fn the_stack_covers_machine_code_on_either_side() {
         );
         for inputs in ["caller.ll middle.o leaf.ll", "caller.o middle.ll leaf.o", "caller.o middle.o leaf.o"]
         {
-            for toolchain in Toolchain::all() {
+            for toolchain in Toolchain::all_for_amdgpu() {
                 assert_eq!(toolchain.linker(&sandbox, &format!("{inputs} -o out")).logs(), "");
                 assert!(
                     matches!(stack(&sandbox, "k"), (50_000..50_200, false)),
@@ -225,7 +227,7 @@ fn a_kernel_gets_the_registers_of_code_in_other_objects() {
     ] {
         compile(&sandbox, "b", gpu, &greedy(register));
         compile(&sandbox, "a", gpu, &caller);
-        let with_each_llvm = Toolchain::all().into_iter().map(|toolchain| (toolchain, "a.ll b.o"));
+        let with_each_llvm = Toolchain::all_for_amdgpu().into_iter().map(|toolchain| (toolchain, "a.ll b.o"));
         for (toolchain, inputs) in
             with_each_llvm.chain(["a.o b.o", "a.o b.ll"].map(|inputs| (Toolchain::DEFAULT, inputs)))
         {

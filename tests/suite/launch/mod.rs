@@ -4,15 +4,16 @@ mod arguments;
 mod descriptors;
 mod runtime;
 
+use crate::support::toolchain::Toolchain;
 use crate::support::{AMDGPU, Sandbox, amdgpu};
 use emulator::{Argument, Device, Launch};
 
 const LEVELS: [&str; 6] = ["-O0", "-O1", "-O2", "-O3", "-Os", "-Oz"];
 
 /// Every level with the default LLVM, and two with the others.
-fn toolchains_and_levels() -> Vec<(amdgpu::Toolchain, &'static str)> {
+fn toolchains_and_levels() -> Vec<(Toolchain, &'static str)> {
     let mut pairs = Vec::new();
-    for (index, toolchain) in amdgpu::Toolchain::all().into_iter().enumerate() {
+    for (index, toolchain) in Toolchain::all_for_amdgpu().into_iter().enumerate() {
         let levels = if index == 0 { &LEVELS[..] } else { &["-O0", "-O2"] };
         pairs.extend(levels.iter().map(|&level| (toolchain, level)));
     }

@@ -1,7 +1,8 @@
 //! What ROCm's loader and libraries ask of a code object.
 
 use super::{compile, kernel, run, toolchains_and_levels};
-use crate::support::amdgpu::{self, Toolchain};
+use crate::support::amdgpu;
+use crate::support::toolchain::Toolchain;
 use crate::support::{AMDGPU, NVPTX, Run, Sandbox, assert_has, assert_lacks, output, repository, tool};
 use emulator::{Argument, Device, Launch};
 
@@ -18,7 +19,7 @@ fn the_code_object_version_can_be_chosen() {
     let sandbox = Sandbox::new();
     sandbox.assemble("a", AMDGPU, &increment("k"));
     sandbox.assemble("six", AMDGPU, &(increment("k") + &version_flag(600)));
-    for toolchain in Toolchain::all() {
+    for toolchain in Toolchain::all_for_amdgpu() {
         for (arguments, version) in [
             ("a.ll", 6),
             ("a.ll --code-object-version 4", 4),
@@ -71,7 +72,7 @@ fn machine_code_names_its_gpu() {
         let other = if cpu == "gfx1100" { "gfx1101" } else { "gfx1100" };
         sandbox.linker(&format!("a.o -a {other} -o out")).is_refused(&[&format!("compiled for {cpu}")]);
     }
-    for toolchain in Toolchain::all() {
+    for toolchain in Toolchain::all_for_amdgpu() {
         toolchain.linker(&sandbox, "a.ll -a gfx90a:xnack+ --emit obj -o own.o").succeeds();
         sandbox.assemble("b", AMDGPU, &increment("b"));
         assert_has(&sandbox.link("own.o b.ll"), &["gfx90a:xnack+"]);
@@ -90,7 +91,7 @@ fn a_kernels_target_features_are_passed_on() {
         assert_eq!(toolchain.linker(&sandbox, &format!("a.ll {arguments} -o out")).logs(), "");
         output::check(&sandbox.path("out")).text.split_once("_store_dword").unwrap().1.contains("s_waitcnt")
     };
-    for toolchain in Toolchain::all() {
+    for toolchain in Toolchain::all_for_amdgpu() {
         with("+dpp");
         assert!(
             !waits_after_store(toolchain, "")
@@ -242,7 +243,7 @@ fn each_printf_writes_the_number_of_its_own_format() {
 fn machine_code_from_rustc_gets_a_warning() {
     let sandbox = Sandbox::new();
     let source = repository("fixtures/amdgpu/table.rs");
-    for toolchain in Toolchain::all().into_iter().filter(|toolchain| toolchain.llvm < 23) {
+    for toolchain in Toolchain::all_for_amdgpu().into_iter().filter(|toolchain| toolchain.llvm < 23) {
         let mut rustc = toolchain.rustc(&source, &sandbox.path("table.o"), &[]);
         rustc.args(["-O", "-Clinker-plugin-lto=no", "-Clto", "--emit=obj"]).succeeds();
         let warning = toolchain.linker(&sandbox, "table.o -o out").logs();

@@ -21,7 +21,7 @@ pub fn as_user(mut command: Command, directory: &Path) -> Command {
     command
         .current_dir(directory)
         .env("CLANG", "clang-22")
-        .env("CARGO_TARGET_DIR", build_directory("examples"));
+        .env("CARGO_TARGET_DIR", build_directory("").join("examples"));
     command
 }
 

@@ -18,9 +18,12 @@ pub const BATCH_SIZE: u64 = 20;
 const SCHEDULES: u64 = 4;
 /// ptx-link asks for this where it cannot tell whether rustc has doubled a wave operation.
 pub const LINE_TABLES: &str = "-Cdebuginfo=line-tables-only";
+/// A release that doubles barriers and warp operations.
+pub const DOUBLING_RUST: Rust = Rust(Some("1.95"));
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
+    pub rust: Rust,
     pub triple: &'static str,
     pub cpu: &'static str,
     pub opt_level: &'static str,
@@ -41,9 +44,11 @@ impl Settings {
             _ if opt_level == "0" => ["gfx90a"; 3],
             _ => ["gfx90a", "gfx1100", "gfx942"],
         };
+        let cpu = cpus[batch % 3];
         Self {
+            rust: if batch % 13 % 2 == 1 { Rust::newest_for(cpu) } else { DOUBLING_RUST },
             triple,
-            cpu: cpus[batch % 3],
+            cpu,
             opt_level,
             codegen_units: [16, 1][batch % 2],
             link_level: [None, None, None, Some("-O0"), None, Some("-O3"), Some("-O1")][batch % 7],
@@ -76,12 +81,14 @@ impl Batch {
         let programs = seeds.map(Program::generate).collect();
         let directory = tempfile::tempdir_in(build_directory("threads")).unwrap();
         let batch = Self { programs, settings, directory };
-        std::fs::copy(repository("fixtures/threads/gpu.rs"), batch.source("gpu")).unwrap();
+        let rust = settings.rust;
+        let gpu = std::fs::read_to_string(repository("fixtures/threads/gpu.rs")).unwrap();
+        std::fs::write(batch.source("gpu"), rust.in_its_words(&gpu)).unwrap();
         for (name, text) in CRATES.iter().zip(source::crates(&batch.programs, settings.features())) {
             std::fs::write(batch.source(name), text).unwrap();
         }
         for name in ["gpu"].iter().chain(&CRATES[..KERNEL_CRATE]) {
-            batch.configure(Rust::DEFAULT.rlib(&batch.source(name), settings.cpu), name).succeeds();
+            batch.configure(rust.rlib(&batch.source(name), settings.cpu), name).succeeds();
         }
         batch
     }
@@ -108,7 +115,7 @@ impl Batch {
         let init_kernel = format!("--init-kernel={INIT_KERNEL}");
         let arguments =
             [&[init_kernel.as_str()], self.settings.link_level.as_slice(), link_arguments].concat();
-        let rustc = Rust::DEFAULT.rustc(&self.source(name), self.settings.cpu, &out, &arguments);
+        let rustc = self.settings.rust.rustc(&self.source(name), self.settings.cpu, &out, &arguments);
         let finished = self.configure(rustc, name).finish();
         if finished.status.success() { Ok(out) } else { Err(text(&finished.stderr)) }
     }

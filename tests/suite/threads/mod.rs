@@ -8,7 +8,7 @@ mod source;
 
 use crate::support::gpu::Folder;
 use crate::support::{AMDGPU, NVPTX, assert_has, output};
-use batch::{BATCH_SIZE, Batch, LINE_TABLES, Settings};
+use batch::{BATCH_SIZE, Batch, DOUBLING_RUST, LINE_TABLES, Settings};
 use model::{Expectation, expectation};
 
 /// `PTX_LINK_THREAD_PROGRAMS=FIRST..END` chooses the seeds.
@@ -45,8 +45,15 @@ fn programs_match_the_model_on_amdgpu() {
 }
 
 fn optimized_batch(triple: &'static str, cpu: &'static str, number: u64) -> Batch {
-    let settings =
-        Settings { triple, cpu, opt_level: "3", codegen_units: 16, link_level: None, has_line_tables: false };
+    let settings = Settings {
+        rust: DOUBLING_RUST,
+        triple,
+        cpu,
+        opt_level: "3",
+        codegen_units: 16,
+        link_level: None,
+        has_line_tables: false,
+    };
     Batch::new(number * BATCH_SIZE..(number + 1) * BATCH_SIZE, settings)
 }
 

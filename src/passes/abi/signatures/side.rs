@@ -1,7 +1,7 @@
 //! What the caller, or the callee, means by a signature. Only attributes tell a struct from its parts.
 
 use super::matching::Rules;
-use crate::ir::space;
+use crate::ir::{producer, space};
 use crate::llvm::{Attributed, Call, Function, Module, Position, Type};
 
 /// LLVM's encoding of `captures(address)`.
@@ -65,10 +65,7 @@ pub fn is_from_clang(function: Function<'_>) -> bool {
 
 /// Whether every rustc that wrote a part of the program says which pointers are temporary.
 pub fn marks_temporaries(module: &Module) -> bool {
-    let producers = module.named_metadata("llvm.ident").into_iter().flatten().flatten();
-    let minor = |text: String| text.strip_prefix("rustc version 1.")?.split('.').next()?.parse().ok();
-    let oldest = producers.filter_map(|producer| minor(producer.metadata_string()?)).min();
-    oldest.is_some_and(|minor: u32| minor >= 92)
+    producer::oldest_rustc(module).is_some_and(|rustc| rustc.minor >= 92)
 }
 
 impl<'m> Side<'m> {

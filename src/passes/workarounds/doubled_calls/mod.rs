@@ -1,5 +1,5 @@
-//! rustc does not know that threads must reach a barrier or a warp operation together. When a condition
-//! is tested both before and after one, its jump threading puts a copy in each arm. This joins the copies.
+//! Before 1.97, rustc does not know that threads must reach a barrier or a warp operation together. When a
+//! condition is tested both before and after one, its jump threading puts a copy in each arm. This joins the copies.
 //!
 //! ```llvm
 //! ; before
@@ -24,6 +24,7 @@ mod regions;
 use crate::diagnostics::{Result, demangle};
 use crate::ir::divergence::Divergence;
 use crate::ir::fault::Fault;
+use crate::ir::producer::{self, RustcVersion};
 use crate::llvm::{Attributed, Call, Function, Module, Position};
 use crate::passes::abi::signatures::is_from_clang;
 use crate::passes::{PassContext, ProgramState};
@@ -31,6 +32,8 @@ use collectives::{Collectives, Group};
 use evidence::Verdict;
 use regions::{Region, Sites};
 
+/// It has no jump threading for GPUs.
+const FIRST_CAREFUL_RUSTC: RustcVersion = RustcVersion { minor: 97, is_release: true };
 /// Only recursion leads to more rounds of inlining.
 const DEEPEST_INLINING: u32 = 12;
 /// On a call that should have been inlined, so that it is not tried twice.
@@ -51,8 +54,8 @@ enum Step {
 }
 
 pub fn run(module: &mut Module, context: &PassContext, _: &mut ProgramState) -> Result<()> {
-    let producers = module.named_metadata("llvm.ident").into_iter().flatten().flatten();
-    if !producers.filter_map(|producer| producer.metadata_string()).any(|name| name.starts_with("rustc")) {
+    // Joining calls that the source has twice would change what it computes.
+    if producer::oldest_rustc(module).is_none_or(|rustc| rustc >= FIRST_CAREFUL_RUSTC) {
         return Ok(());
     }
     folded_ballots::refuse(module);

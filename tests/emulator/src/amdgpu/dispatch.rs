@@ -203,10 +203,10 @@ impl Dispatch<'_> {
         let first_thread = number * wave.lanes;
         let active = wave.lanes.min(volume(self.launch.block) - first_thread);
         wave.set_scalar(Place::SgprPair(EXEC), ones(active as u32));
-        for lane in 0..active {
+        for (lane, ids) in wave.vgprs[0][..active].iter_mut().enumerate() {
             let [x, y, z] = coordinates(first_thread + lane, self.launch.block);
             let enabled = ones(10 * descriptor.workitem_dimensions as u32) as u32;
-            wave.vgprs[0][lane] = (x | y << 10 | z << 20) & enabled;
+            *ids = (x | y << 10 | z << 20) & enabled;
         }
         Ok(wave)
     }

@@ -20,8 +20,8 @@ pub fn garbage(index: usize) -> u32 {
 
 pub fn garbage_bytes(count: usize) -> Vec<u8> {
     let mut bytes = vec![0; count.next_multiple_of(4)];
-    for (index, dword) in bytes.chunks_exact_mut(4).enumerate() {
-        dword.copy_from_slice(&garbage(index).to_le_bytes());
+    for (index, dword) in bytes.as_chunks_mut().0.iter_mut().enumerate() {
+        *dword = garbage(index).to_le_bytes();
     }
     bytes.truncate(count);
     bytes
