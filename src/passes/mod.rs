@@ -161,6 +161,7 @@ const TABLE: &[Pass] = &[
     Workaround.pass("pack-odd-lane-parameters", Unit(workarounds::odd_width_parameters::for_amdgpu)).amdgpu(),
     Workaround.pass("fold-unoptimized-code", Unit(amdgpu::early_cse::run)).amdgpu(),
     Workaround.pass("negate-zero-compares", Unit(workarounds::select_signed_zero::run)),
+    Workaround.pass("compare-narrow-addresses", Unit(workarounds::pointer_compares::run)).since_llvm(23).upstream("llvm#201970"),
     Abi.pass("weaken-exports", Unit(abi::weak_exports::weaken)),
     Workaround.pass("scope-atomics", Unit(nvptx::atomic_scope::run)).nvptx().until_llvm(22).upstream("llvm#195969"),
     Workaround.pass("expand-odd-funnel-shifts", Unit(workarounds::odd_funnel_shifts::run)),

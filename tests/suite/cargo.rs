@@ -100,7 +100,7 @@ fn amdgpu_machine_code_from_rustc() {
     let sandbox = Sandbox::new();
     small_package(&sandbox, "lib.rs", PLAIN_HELPER);
     for profile in ["dev", "release"] {
-        assert_eq!(build_small(&sandbox, "gfx90a", profile, "", "machine.elf").kernels, ["checksum"]);
+        assert_eq!(build_small(&sandbox, "gfx90a", profile, "-Cembed-bitcode=yes", "machine.elf").kernels, ["checksum"]);
     }
 }
 

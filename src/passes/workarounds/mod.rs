@@ -14,6 +14,7 @@ pub mod odd_lanes;
 pub mod odd_width_parameters;
 mod opaque;
 pub mod ordered_callees;
+pub mod pointer_compares;
 pub mod select_signed_zero;
 pub mod vector_funnel_shifts;
 pub mod wide_minus_one;
