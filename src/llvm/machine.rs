@@ -23,6 +23,8 @@ pub struct MachineSpec {
     pub cpu: String,
     /// Each with its sign.
     pub features: Vec<String>,
+    /// Modes that this LLVM takes as a string attribute on each function, and not as a feature.
+    pub attributes: Vec<&'static str>,
     pub level: CodegenLevel,
 }
 

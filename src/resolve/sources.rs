@@ -189,6 +189,7 @@ impl<'c> Sources<'c> {
     fn read_text(&self, text: &[u8], name: &str) -> Result<Module<'c>> {
         let layout = self.layout_directive.get_or_init(|| {
             let spec = MachineSpec {
+                attributes: Vec::new(),
                 triple: self.triple.text.clone(),
                 cpu: String::new(),
                 features: Vec::new(),

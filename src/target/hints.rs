@@ -28,6 +28,9 @@ impl Hints {
             // Libraries have functions for every GPU, which name features but no CPU.
             let cpu = function.text_attribute("target-cpu").unwrap_or_default();
             add(if function.is_kernel() { &mut self.kernel_cpus } else { &mut self.other_cpus }, &cpu);
+            if function.is_kernel() && function.has(amdgpu::TG_SPLIT) {
+                add(&mut self.features, "+tgsplit");
+            }
             let features = function
                 .text_attribute("target-features")
                 .filter(|_| function.is_kernel() || !cpu.is_empty());

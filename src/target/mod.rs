@@ -171,6 +171,7 @@ pub fn select(
     };
     let features = code.target_feature.iter().filter(|feature| !feature.is_empty()).map(signed).collect();
     let spec = MachineSpec {
+        attributes: Vec::new(),
         triple: triple.text.clone(),
         cpu: code.target_cpu.clone().unwrap_or_default(),
         features,

@@ -61,11 +61,11 @@ fn the_callers_llvm_is_found_outside_its_sysroot() {
     let sandbox = two_files(NVPTX);
     sandbox.write("rust/lib/empty.c", "");
     let mut cc = sandbox.command("cc", "-shared rust/lib/empty.c -o rust/lib/librustc_driver-0.so");
-    let libraries = tool("rust-1.92/lib");
+    let libraries = tool("rust-1.95/lib");
     let llvm = libraries.read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let llvm = llvm.filter(|path| path.to_string_lossy().contains("libLLVM.so.21")).max().unwrap();
+    let llvm = llvm.filter(|path| path.to_string_lossy().contains("libLLVM.so.22")).max().unwrap();
     cc.arg("-Wl,--no-as-needed").arg(llvm).args(["-Xlinker", "-rpath", "-Xlinker"]).arg(libraries).succeeds();
     let log =
         sandbox.linker("a.bc b.bc -o out -v").env("PATH", sandbox.path("rust/lib/rustlib/host/bin")).logs();
-    assert_has(&log, &["using LLVM 21", "the calling toolchain's"]);
+    assert_has(&log, &["using LLVM 22", "the calling toolchain's"]);
 }

@@ -57,10 +57,14 @@ pub fn retarget(ir: &str, library: &Path) {
     }
     let source = library.with_extension("host.ll");
     std::fs::write(&source, host).unwrap();
-    isolated("clang-22")
-        .args(["-w", "-O0", "-shared", "-fPIC", "-fuse-ld=lld", "-Wl,-Bsymbolic", "-lm", "-o"])
+    let object = library.with_extension("host.o");
+    let mut llc = isolated(Rust::DEFAULT.llvm_tool("llc"));
+    llc.args(["-O0", "-filetype=obj", "-relocation-model=pic", "-o"]).arg(&object).arg(source).succeeds();
+    let mut linker = isolated("clang-22");
+    linker
+        .args(["-shared", "-fuse-ld=lld", "-Wl,-Bsymbolic", "-lm", "-o"])
         .arg(library)
-        .arg(source)
+        .arg(object)
         .succeeds();
 }
 

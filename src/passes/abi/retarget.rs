@@ -22,4 +22,7 @@ pub fn apply<'m>(module: &'m Module, function: Function<'m>, spec: &MachineSpec)
             function.add_attribute(Position::Function, module.context().string_attribute(key, value));
         }
     }
+    for key in &spec.attributes {
+        function.add_attribute(Position::Function, module.context().string_attribute(key, ""));
+    }
 }

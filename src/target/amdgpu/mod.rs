@@ -25,6 +25,7 @@ use crate::llvm::{
 use crate::session::Session;
 use gpu::Gpu;
 use reach::UnitObject;
+pub use selection::TG_SPLIT;
 use selection::names_a_gpu;
 
 pub const FACTS: VendorFacts = VendorFacts {

@@ -10,6 +10,8 @@ use crate::target::cpu_check::checked_machine;
 
 /// Features that all the code in an object must agree on.
 const MODES: &[&str] = &["wavefrontsize32", "wavefrontsize64", "cumode", "tgsplit", "xnack", "sramecc"];
+/// What the feature `tgsplit` is from LLVM 23 on.
+pub const TG_SPLIT: &str = "amdgpu-tg-split";
 
 pub fn names_a_gpu(cpu: &str) -> bool {
     !cpu.is_empty() && !cpu.starts_with("generic")
@@ -39,6 +41,11 @@ impl Amdgpu {
         let in_objects = hints.cpus().iter().flat_map(|id| split_target_id(id).1);
         let features = in_id.into_iter().chain(in_objects).chain(hints.features.iter().cloned());
         add_features(&mut spec, features.filter(|feature| is_mode(feature)));
+        if llvm.version.major >= 23 {
+            let modes: Vec<_> =
+                spec.features.extract_if(.., |feature| feature.get(1..) == Some("tgsplit")).collect();
+            spec.attributes.extend(modes.last().filter(|mode| mode.starts_with('+')).map(|_| TG_SPLIT));
+        }
         // As in lld. Below this level each value gets a stack slot, which triples the code.
         if spec.level != CodegenLevel::Aggressive {
             spec.level = CodegenLevel::Default;

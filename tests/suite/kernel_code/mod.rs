@@ -47,6 +47,10 @@ fn everyday_kernels_use_the_stack_less() {
     let everyday = Everyday::new();
     let [with, without] =
         [&[][..], &[SKIP]].map(|arguments| everyday.run(Toolchain::DEFAULT, "gfx90a", arguments));
+    println!(
+        "{} {} {} {}",
+        with.stack_accesses, without.stack_accesses, with.instructions, without.instructions
+    );
     assert!(
         with.stack_accesses < without.stack_accesses * 9 / 10 && with.instructions < without.instructions
     );

@@ -68,15 +68,20 @@ fn check(toolchain: Toolchain, rustc_flags: &[&str], level: &str, evidence: Evid
         )*};
     }
     each_argument!(check_each);
-    assert_eq!(layout(path, "borrow"), "0:8 8:8 16:8 24:8 32:8 40:8");
+    let has_whole_slices = toolchain == Toolchain::of_llvm(23);
+    let slice_at =
+        |at: u32| if has_whole_slices { format!("{at}:16") } else { format!("{at}:8 {}:8", at + 8) };
+    assert_eq!(layout(path, "borrow"), format!("0:8 8:8 16:8 {} 40:8", slice_at(24)));
+    assert_eq!(layout(path, "beside_a_slice"), format!("0:1 16:16 {}", slice_at(32)));
 
     let camera = bytes_of(Camera { origin: [1.0, 2.0, 3.0], zoom: 4.0, frame: 5 });
     let (mut from, mut to, [mut maybe, mut held]) =
         (camera.clone(), camera.clone(), [20u64, 300].map(u64::to_le_bytes));
-    let (mut slice, length) = ([0; 7], 7u64.to_le_bytes());
-    let buffers = [&mut from[..], &mut maybe, &mut held, &mut slice].map(Argument::Buffer);
-    let mut arguments: Vec<_> =
-        buffers.into_iter().chain([Argument::Value(&length), Argument::Buffer(&mut to)]).collect();
+    // Only the slice's length is read.
+    let slice = [8u64, 7].map(u64::to_le_bytes).concat();
+    let slice = slice.chunks(if has_whole_slices { 16 } else { 8 }).map(Argument::Value);
+    let buffers = [&mut from[..], &mut maybe, &mut held].map(Argument::Buffer);
+    let mut arguments: Vec<_> = buffers.into_iter().chain(slice).chain([Argument::Buffer(&mut to)]).collect();
     device.launch("borrow", &Launch::linear(1, 1), &mut arguments).unwrap();
     assert_eq!(to[16..], 332u32.to_le_bytes());
     for kernel in ["modify", "modify_too"].into_iter().filter(|_| evidence >= Evidence::Attributes) {
@@ -94,7 +99,12 @@ fn optimised_code_shows_structs_by_their_attributes() {
             toolchain,
             &["-O"],
             level,
-            if toolchain.llvm > 20 { Evidence::Attributes } else { Evidence::Type },
+            match toolchain.llvm {
+                ..=20 => Evidence::Type,
+                21 | 22 => Evidence::Attributes,
+                // This rustc passes every type as the host does.
+                _ => Evidence::DebugInfo,
+            },
         );
     }
 }
@@ -105,8 +115,9 @@ fn debug_info_shows_every_type() {
         check(toolchain, &["-g"], "-O0", Evidence::DebugInfo);
         check(toolchain, &["-g", "-O"], "-O2", Evidence::DebugInfo);
     }
-    check(Toolchain::DEFAULT, &["-g", "-Cstrip=debuginfo"], "-O1", Evidence::DebugInfo);
-    check(Toolchain::DEFAULT, &["-O", "-Cdebuginfo=1", "-Clto"], "-O2", Evidence::Attributes);
+    check(Toolchain::DEFAULT, &[], "-O0", Evidence::DebugInfo);
+    check(Toolchain::of_llvm(22), &["-g", "-Cstrip=debuginfo"], "-O1", Evidence::DebugInfo);
+    check(Toolchain::of_llvm(22), &["-O", "-Cdebuginfo=1", "-Clto"], "-O2", Evidence::Attributes);
 }
 
 #[test]

@@ -109,7 +109,8 @@ fn the_stack_is_that_of_the_deepest_chain_with_a_matching_signature() {
 
     // What another tool finishes has the same stack.
     sandbox.linker("a.ll -a gfx90a --emit asm -o out.s").succeeds();
-    sandbox.run("llvm-mc-22 -triple amdgcn-amd-amdhsa -mcpu gfx90a -filetype obj out.s -o from-text.o");
+    sandbox
+        .run("llvm-mc-22 -triple amdgcn-amd-amdhsa-unknown -mcpu gfx90a -filetype obj out.s -o from-text.o");
     sandbox.linker("a.ll -a gfx90a --emit obj -o out.o").succeeds();
     for object in ["from-text.o", "out.o"] {
         sandbox.run(&format!("ld.lld-22 -shared {object} -o out"));

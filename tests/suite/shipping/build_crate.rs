@@ -55,8 +55,8 @@ impl Workspace {
         workspace.write("Cargo.toml", package(name, &host));
         workspace.write("Cargo.lock", std::fs::read(repository("examples/Cargo.lock")).unwrap());
         workspace.write("src/main.rs", HOST.replace("KERNELS", &format!("{name}_kernels")));
-        let kernels =
-            "[dependencies]\ncommon.path = \"../common\"\n[lints.rust]\nunexpected_cfgs = \"allow\"";
+        let kernels = "[target.'cfg(any(target_arch = \"nvptx64\", target_arch = \"amdgpu\"))'.dependencies]
+            common.path = \"../common\"\n[lints.rust]\nunexpected_cfgs = \"allow\"";
         workspace.write("gpu code/Cargo.toml", package(&format!("{name}-kernels"), kernels));
         workspace.write("gpu code/src/lib.rs", KERNEL);
         workspace.write("common/Cargo.toml", package("common", ""));

@@ -121,7 +121,11 @@ fn a_launch_compiles_only_with_the_right_layout() {
 fn a_required_block_is_known_on_both_vendors() {
     for (triple, cpu, bounds) in [
         (NVPTX, "sm_80", r#""nvvm.reqntid"="8,4""#),
-        (AMDGPU, "gfx90a", "!reqd_work_group_size !{i32 8, i32 4, i32 1}"),
+        (
+            AMDGPU,
+            "gfx90a",
+            r#""amdgpu-flat-work-group-size"="32,32" !reqd_work_group_size !{i32 8, i32 4, i32 1}"#,
+        ),
     ] {
         let sandbox = Sandbox::new();
         sandbox.assemble("a", triple, &format!("define KERNEL void @k() {bounds} {{ ret void }}"));

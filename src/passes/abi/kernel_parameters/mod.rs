@@ -1,5 +1,5 @@
-//! On AMDGPU, rustc gives a kernel the signature of a device function: a struct becomes a pointer, or two
-//! parameters if it has two fields, and a `u128` is aligned to 8. The host lays each out as in `repr(C)`.
+//! On AMDGPU, rustc before 1.100 gives a kernel the signature of a device function: a struct becomes a pointer, or
+//! two parameters if it has two fields. Every rustc aligns a `u128` to 8. The host lays each out as in `repr(C)`.
 //!
 //! ```llvm
 //! ; before

@@ -17,11 +17,11 @@ pub fn arguments<'m>(module: &'m Module, function: Function<'m>) -> Vec<Argument
     let Some(layout) = module.data_layout().filter(|_| !is_from_clang(function)) else { return Vec::new() };
     let kernel = Kernel { module, layout, function, parameters: function.parameters().collect() };
     let indices = 0..kernel.parameters.len();
-    // A compiler that passes anything as `byref` knows how to pass it all.
-    if indices.clone().any(|index| kernel.has(index, "byref")) {
-        return Vec::new();
-    }
     let is_rust = producer::is_rustc(module);
+    // A compiler that passes anything as `byref` knows how to pass it all, though rustc aligns a `u128` to 8.
+    if indices.clone().any(|index| kernel.has(index, "byref")) {
+        return indices.filter(|_| is_rust).map(|index| kernel.scalar(index)).collect();
+    }
     if is_rust && module.has_debug_info() {
         // Its debug info is read with its body.
         module.materialize(function);

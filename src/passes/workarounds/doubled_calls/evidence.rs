@@ -3,7 +3,7 @@
 
 use super::collectives::Class;
 use super::regions::{Region, Site, Sites};
-use crate::llvm::{Opcode, Value};
+use crate::llvm::{Attributed, Opcode, Value};
 use crate::passes::speed::pipelines::has_promotable_alloca;
 
 /// How far back two operands are compared.
@@ -17,7 +17,7 @@ pub enum Verdict {
     Unknown,
 }
 
-pub fn weigh(sites: &Sites<'_>, region: &Region) -> Verdict {
+pub fn weigh(sites: &Sites<'_>, region: &Region, copies_any_call: bool) -> Verdict {
     let classes = || sites.among(region).flat_map(|site| &site.leaves).map(|leaf| leaf.class);
     if classes().all(|class| class == Class::UnalignedBarrier) {
         return Verdict::Harmless;
@@ -27,6 +27,13 @@ pub fn weigh(sites: &Sites<'_>, region: &Region) -> Verdict {
         || sites.among(region).all(|site| !site.source_positions.is_empty())
     {
         return Verdict::Copies;
+    }
+    let is_convergent = |site: &Site| {
+        site.call.has("convergent")
+            || site.call.callee().as_function().is_some_and(|callee| callee.has("convergent"))
+    };
+    if !copies_any_call && sites.among(region).all(is_convergent) {
+        return Verdict::Harmless;
     }
     let has = |site: &Site, class| site.leaves.iter().any(|leaf| leaf.class == class);
     let asks_for_mask = |arm: &Vec<usize>| arm.iter().any(|&site| has(&sites.all[site], Class::ActiveMask));

@@ -1,5 +1,5 @@
-//! Before 1.97, rustc does not know that threads must reach a barrier or a warp operation together. When a
-//! condition is tested both before and after one, its jump threading puts a copy in each arm. This joins the copies.
+//! rustc may not know that threads must reach a barrier or a warp operation together. When a condition is
+//! tested both before and after one, jump threading puts a copy in each arm. This joins the copies.
 //!
 //! ```llvm
 //! ; before
@@ -32,7 +32,7 @@ use collectives::{Collectives, Group};
 use evidence::Verdict;
 use regions::{Region, Sites};
 
-/// It has no jump threading for GPUs.
+/// It copies only calls that are not `convergent`, such as those through a pointer.
 const FIRST_CAREFUL_RUSTC: RustcVersion = RustcVersion { minor: 97, is_release: true };
 /// Only recursion leads to more rounds of inlining.
 const DEEPEST_INLINING: u32 = 12;
@@ -54,16 +54,16 @@ enum Step {
 }
 
 pub fn run(module: &mut Module, context: &PassContext, _: &mut ProgramState) -> Result<()> {
-    // Joining calls that the source has twice would change what it computes.
-    if producer::oldest_rustc(module).is_none_or(|rustc| rustc >= FIRST_CAREFUL_RUSTC) {
-        return Ok(());
+    let Some(rustc) = producer::oldest_rustc(module) else { return Ok(()) };
+    let copies_any_call = rustc < FIRST_CAREFUL_RUSTC;
+    if copies_any_call {
+        folded_ballots::refuse(module);
     }
-    folded_ballots::refuse(module);
     // Joined barriers divide the code into stretches, within which warp operations are joined.
     for group in [Group::Barriers, Group::WarpOperations] {
         let mut depth = 0;
         loop {
-            let steps = sweep(module, context, group, depth < DEEPEST_INLINING);
+            let steps = sweep(module, context, group, depth < DEEPEST_INLINING, copies_any_call);
             if steps.iter().any(|step| matches!(step, Step::Inlining)) {
                 context.run_llvm(module, "always-inline")?;
                 depth += 1;
@@ -77,7 +77,13 @@ pub fn run(module: &mut Module, context: &PassContext, _: &mut ProgramState) -> 
 
 /// Repairs what it can in each function. A joined call may make its callee's branches diverge, so the
 /// caller sweeps until nothing is done.
-fn sweep(module: &Module, context: &PassContext, group: Group, may_inline: bool) -> Vec<Step> {
+fn sweep(
+    module: &Module,
+    context: &PassContext,
+    group: Group,
+    may_inline: bool,
+    copies_any_call: bool,
+) -> Vec<Step> {
     let collectives = Collectives::of(module, context, group);
     let mut steps = Vec::new();
     let mut divergence = Divergence::default();
@@ -86,7 +92,8 @@ fn sweep(module: &Module, context: &PassContext, group: Group, may_inline: bool)
     };
     for function in module.definitions().filter(is_suspect) {
         while let Some(sites) = Sites::of(function, &collectives) {
-            let repairer = Repairer { module, collectives: &collectives, sites: &sites, may_inline };
+            let repairer =
+                Repairer { module, collectives: &collectives, sites: &sites, may_inline, copies_any_call };
             let Some(step) = sites.faulty_regions(&mut divergence).find_map(|region| repairer.repair(region))
             else {
                 break;
@@ -109,13 +116,15 @@ struct Repairer<'a, 'm> {
     collectives: &'a Collectives<'a, 'm>,
     sites: &'a Sites<'m>,
     may_inline: bool,
+    /// Whether rustc may have copied a `convergent` call.
+    copies_any_call: bool,
 }
 
 impl<'m> Repairer<'_, 'm> {
     /// `None` if the region is right as it is.
     fn repair(&self, region: Region) -> Option<Step> {
         let Self { module, sites, .. } = *self;
-        let verdict = evidence::weigh(sites, &region);
+        let verdict = evidence::weigh(sites, &region, self.copies_any_call);
         if verdict == Verdict::Harmless {
             return None;
         }
