@@ -83,12 +83,16 @@ fn small_package(sandbox: &Sandbox, file: &str, helper: &str) {
 
 const PLAIN_HELPER: &str = "pub fn mix(x: u32) -> u32 { x ^ 5 }";
 
-fn build_small(rust: Rust, sandbox: &Sandbox, cpu: &str, profile: &str, flags: &str, artifact: &str) -> output::Checked {
+fn build_small(
+    rust: Rust,
+    sandbox: &Sandbox,
+    cpu: &str,
+    profile: &str,
+    flags: &str,
+    artifact: &str,
+) -> output::Checked {
     let directory = build_directory(&format!("small-{artifact}"));
-    let log = rust
-        .cargo_build(&sandbox.path(""), &directory, cpu, flags)
-        .args(["--profile", profile])
-        .logs();
+    let log = rust.cargo_build(&sandbox.path(""), &directory, cpu, flags).args(["--profile", profile]).logs();
     // From Rust 1.97, cargo shows the warning about machine code.
     assert!(!log.contains("linker") || log.contains("is machine code from rustc"), "{log}");
     let built = directory.join(crate::support::triple_of(cpu)).join(profile.replace("dev", "debug"));
@@ -113,7 +117,10 @@ fn nvptx_bin_crate() {
     let sandbox = Sandbox::new();
     small_package(&sandbox, "main.rs", PLAIN_HELPER);
     for profile in ["dev", "release"] {
-        assert_eq!(build_small(Rust::DEFAULT, &sandbox, "sm_70", profile, "", "bin.ptx").kernels, ["checksum"]);
+        assert_eq!(
+            build_small(Rust::DEFAULT, &sandbox, "sm_70", profile, "", "bin.ptx").kernels,
+            ["checksum"]
+        );
     }
 }
 
@@ -131,7 +138,10 @@ fn a_crate_can_ship_bitcode() {
     );
     sandbox.assemble("mix", NVPTX, "define i32 @mix(i32 %x) {\n%r = xor i32 %x, 123456\nret i32 %r\n}");
     sandbox.run("llvm-ar-22 rc libshipped.a mix.bc");
-    assert_has(&build_small(Rust::DEFAULT, &sandbox, "sm_70", "release", "", "shipped.ptx").text, &["123456"]);
+    assert_has(
+        &build_small(Rust::DEFAULT, &sandbox, "sm_70", "release", "", "shipped.ptx").text,
+        &["123456"],
+    );
 }
 
 #[test]

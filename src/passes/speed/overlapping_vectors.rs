@@ -51,8 +51,14 @@ fn can_be_split(used: &PointerUse) -> bool {
             lanes <= MOST_LANES && [8, 16, 32, 64].contains(&ty.scalar().primitive_bits())
         })
     };
-    used.access == Access::Lifetime
-        || (used.offset.is_some() && used.is_simple() && accessed_type(used).is_some_and(has_whole_lanes))
+    let is_at_fixed_place = used.offset.is_some() && used.is_simple();
+    match used.access {
+        Access::Lifetime => true,
+        Access::CopyFrom | Access::CopyTo => {
+            is_at_fixed_place && used.instruction.operand(2).as_integer().is_some()
+        }
+        _ => is_at_fixed_place && accessed_type(used).is_some_and(has_whole_lanes),
+    }
 }
 
 fn split<'m>(module: &'m Module, used: &PointerUse<'m>) {

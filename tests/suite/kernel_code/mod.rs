@@ -42,15 +42,10 @@ fn everyday_kernels_compute_what_rust_does() {
 
 #[test]
 fn everyday_kernels_use_the_stack_less() {
-    const SKIP: &str =
-        "--skip-pass=fold-null-checks,fold-inlined-null-checks,split-vector-phis,merge-stack-copies";
+    const SKIP: &str = "--skip-pass=fold-null-checks,fold-inlined-null-checks,split-vector-phis,merge-stack-copies,split-overlapping-vectors";
     let everyday = Everyday::new();
     let [with, without] =
         [&[][..], &[SKIP]].map(|arguments| everyday.run(Toolchain::DEFAULT, "gfx90a", arguments));
-    println!(
-        "{} {} {} {}",
-        with.stack_accesses, without.stack_accesses, with.instructions, without.instructions
-    );
     assert!(
         with.stack_accesses < without.stack_accesses * 9 / 10 && with.instructions < without.instructions
     );
