@@ -1,7 +1,7 @@
 //! Times the device link of a generated project, whose files share functions and tables of them.
 
 use crate::support::{LINKER, Run, Sandbox, build_directory, clang, isolated, tool};
-use crate::timing::{measure, show};
+use crate::timing::{measure, measure_in_turn, show};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -87,10 +87,10 @@ pub fn compare(cpu: &str, flags: &[&str]) {
         link
     };
     let mut caches = 0..;
-    let cold = measure(&output, || ours(caches.next().unwrap(), &inputs));
+    let mut by_clang = || device_link("/usr/lib/llvm-22/bin".as_ref(), cpu, flags, &inputs, &output);
+    let [cold, theirs] =
+        measure_in_turn(&output, [&mut || ours(caches.next().unwrap(), &inputs), &mut by_clang]);
     show("ptx-link, cold", cold, None);
-    let theirs =
-        measure(&output, || device_link("/usr/lib/llvm-22/bin".as_ref(), cpu, flags, &inputs, &output));
     show("clang's", theirs, cold);
     let mut constants = 2..;
     let edited = measure(&output, || {

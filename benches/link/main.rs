@@ -14,7 +14,7 @@ mod workloads;
 use std::path::Path;
 use std::process::Command;
 use support::{Run, Sandbox};
-use timing::{Figures, measure, show};
+use timing::{Figures, measure, measure_in_turn, show};
 use workloads::{Build, ptx_link, stock_tools, with_arguments};
 
 fn compare(workload: &str, build: &Build, with_slow_rows: bool) {
@@ -28,9 +28,9 @@ fn compare(workload: &str, build: &Build, with_slow_rows: bool) {
     let peer_name = if build.is_amdgpu() { "lld's LTO" } else { "tuned tools" };
     // Each run gets an empty cache, and pays for filling it.
     let mut caches = (0..).map(|number| sandbox.path(format!("cache{number}")));
-    let ours = measure(&output, || with_arguments(&cached(&caches.next().unwrap()), &arguments));
+    let mut cold = || with_arguments(&cached(&caches.next().unwrap()), &arguments);
+    let [ours, theirs] = measure_in_turn(&output, [&mut cold, &mut || with_arguments(&peer, &arguments)]);
     show("ptx-link, cold", ours, None);
-    let theirs = standalone(&peer);
     show(peer_name, theirs, ours);
     let warm = cached(&sandbox.path("cache0"));
     show("ptx-link, nothing changed", standalone(&warm), None);

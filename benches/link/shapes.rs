@@ -1,5 +1,6 @@
 //! Inputs of one extreme shape each, at two sizes, beside `opt | llc`.
 
+use crate::support::rust::Rust;
 use crate::support::{Sandbox, triple_of};
 use crate::timing::{measure, show};
 
@@ -136,13 +137,20 @@ pub fn compare(shape: &Shape, cpu: &str) {
         smaller = ours;
         if size == shape.size {
             let first =
-                if inputs.len() > 1 { "llvm-link-22 --suppress-warnings a.bc @others" } else { "cat a.bc" };
+                if inputs.len() > 1 { "llvm-link --suppress-warnings a.bc @others" } else { "cat a.bc" };
             let kind = if is_amdgpu { "obj" } else { "asm" };
             sandbox.write(
                 "peer",
-                format!("{first} | opt-22 -O2 -mcpu={cpu} | llc-22 -mcpu={cpu} -filetype={kind} -o out"),
+                format!(
+                    "PATH=$1:$PATH; {first} | opt -O2 -mcpu={cpu} | llc -mcpu={cpu} -filetype={kind} -o out"
+                ),
             );
-            show("opt | llc", measure(&output, || sandbox.command("sh", "peer")), ours);
+            let peer = || {
+                let mut shell = sandbox.command("sh", "peer");
+                shell.arg(Rust::DEFAULT.llvm_tool("llc").parent().unwrap());
+                shell
+            };
+            show("opt | llc", measure(&output, peer), ours);
         }
     }
 }

@@ -6,8 +6,11 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-/// A command is repeated for this long, and the median counts.
-const BUDGET: Duration = Duration::from_secs(2);
+/// Commands are repeated for this long.
+const LEAST_TIME: Duration = Duration::from_secs(2);
+/// And this often, unless they have already taken `MOST_TIME`.
+const LEAST_ROUNDS: usize = 3;
+const MOST_TIME: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy)]
 pub struct Figures {
@@ -23,31 +26,57 @@ impl Figures {
     }
 }
 
-/// `None` if the command fails. The first run is under `time`, for its memory.
+/// `None` if the command fails.
 pub fn measure(output: &Path, mut command: impl FnMut() -> Command) -> Option<Figures> {
-    let run = |mut command: Command| {
-        let start = Instant::now();
-        let status = command.stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap();
-        status.success().then(|| start.elapsed())
-    };
-    let (first, log) = (command(), output.with_extension("memory"));
-    let mut timed = Command::new("/usr/bin/time");
-    timed
-        .args(["-f", "%M", "-o"])
-        .arg(&log)
-        .arg(first.get_program())
-        .args(first.get_args())
-        .current_dir(first.get_current_dir().unwrap_or(Path::new(".")));
-    copy_environment(&first, &mut timed);
-    timed.envs(first.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    let mut times = vec![run(timed)?];
-    while times.iter().sum::<Duration>() < BUDGET {
-        times.push(run(command())?);
+    measure_in_turn(output, [&mut command])[0]
+}
+
+/// The commands take turns, so that a change in the machine's speed meets them all. Each one's median counts.
+pub fn measure_in_turn<const N: usize>(
+    output: &Path,
+    mut commands: [&mut dyn FnMut() -> Command; N],
+) -> [Option<Figures>; N] {
+    let start = Instant::now();
+    let mut runs = commands
+        .each_mut()
+        .map(|command| first_run(output, &command()).map(|first| (first, vec![first.seconds])));
+    for round in 1.. {
+        if runs.iter().all(Option::is_none)
+            || start.elapsed() > if round < LEAST_ROUNDS { MOST_TIME } else { LEAST_TIME }
+        {
+            break;
+        }
+        for (command, run) in commands.iter_mut().zip(&mut runs) {
+            *run = run.take().and_then(|(first, mut times)| {
+                times.push(seconds_of(command())?);
+                Some((first, times))
+            });
+        }
     }
-    times.sort();
+    runs.map(|run| {
+        let (first, mut times) = run?;
+        times.sort_by(f64::total_cmp);
+        Some(Figures { seconds: times[(times.len() - 1) / 2], ..first })
+    })
+}
+
+fn seconds_of(mut command: Command) -> Option<f64> {
+    let start = Instant::now();
+    let status = command.stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap();
+    status.success().then(|| start.elapsed().as_secs_f64())
+}
+
+/// It runs under `time`, for its memory.
+fn first_run(output: &Path, command: &Command) -> Option<Figures> {
+    let (mut timed, log) = (Command::new("/usr/bin/time"), output.with_extension("memory"));
+    timed.args(["-f", "%M", "-o"]).arg(&log).arg(command.get_program()).args(command.get_args());
+    timed.current_dir(command.get_current_dir().unwrap_or(Path::new(".")));
+    copy_environment(command, &mut timed);
+    timed.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let seconds = seconds_of(timed)?;
     let kilobytes: f64 = std::fs::read_to_string(log).unwrap().trim().parse().unwrap();
     Some(Figures {
-        seconds: times[times.len() / 2].as_secs_f64(),
+        seconds,
         megabytes: kilobytes / 1024.0,
         output_bytes: output.metadata().map_or(0, |file| file.len()),
     })
