@@ -27,8 +27,10 @@ fn main() {
             ("fast-math", &["-ffast-math", "-fgpu-flush-denormals-to-zero"], &[]),
             ("linked-libraries", &[], &["-nogpulib", "-Xclang", "-target-sdk-version=12.9"]),
         ] {
-            if is_chosen(format!("code-{cpu}-{setting}")) {
-                quality::compare(cpu, flags, own_flags);
+            for (name, llvm) in [("rustcs", None), ("clangs", Some("--llvm=/usr/lib/llvm-22"))] {
+                if is_chosen(format!("code-{cpu}-{setting}-{name}-llvm")) {
+                    quality::compare(cpu, flags, own_flags, llvm);
+                }
             }
         }
     }

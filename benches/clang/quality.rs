@@ -30,23 +30,29 @@ fn compile(source: &Path, cpu: &str, flags: &[&str]) -> PathBuf {
 }
 
 /// ptx-link's output, and clang's own.
-fn both_ways(source: &Path, cpu: &str, flags: &[&str], own_flags: &[&str]) -> [PathBuf; 2] {
+fn both_ways(
+    source: &Path,
+    cpu: &str,
+    flags: &[&str],
+    own_flags: &[&str],
+    llvm: Option<&str>,
+) -> [PathBuf; 2] {
     let bitcode = compile(
         source,
         cpu,
         &[flags, own_flags, &["-fgpu-rdc", "-foffload-lto", "-emit-llvm", "-c"]].concat(),
     );
     let ours = bitcode.with_extension("linked");
-    isolated(LINKER).arg(bitcode).args(["-O3", "-o"]).arg(&ours).succeeds();
+    isolated(LINKER).args(llvm).arg(bitcode).args(["-O3", "-o"]).arg(&ours).succeeds();
     [ours, compile(source, cpu, &[flags, &[if cpu.starts_with("gfx") { "-c" } else { "-S" }]].concat())]
 }
 
-/// `flags` go to clang both times, and `own_flags` only when it makes ptx-link's input.
-pub fn compare(cpu: &str, flags: &[&str], own_flags: &[&str]) {
+/// `flags` go to clang both times, and `own_flags` only when it makes ptx-link's input. `llvm` is an option for ptx-link.
+pub fn compare(cpu: &str, flags: &[&str], own_flags: &[&str], llvm: Option<&str>) {
     let (mut ours, mut theirs) = (Figures::new(), Figures::new());
     for source in sources(cpu) {
         for (figures, file) in
-            [&mut ours, &mut theirs].into_iter().zip(both_ways(&source, cpu, flags, own_flags))
+            [&mut ours, &mut theirs].into_iter().zip(both_ways(&source, cpu, flags, own_flags, llvm))
         {
             figures.extend(if cpu.starts_with("gfx") {
                 figures::of_code_object(&file)
@@ -92,7 +98,7 @@ pub fn time(cpu: &str) {
     let (mut folder, records) = (Folder::new("gpu-bench-clang"), cpu::records(64));
     for source in sources(cpu) {
         for (linker, file) in
-            ["ptx-link", "clang"].into_iter().zip(both_ways(&source, cpu, &["-DTIMED"], &[]))
+            ["ptx-link", "clang"].into_iter().zip(both_ways(&source, cpu, &["-DTIMED"], &[], None))
         {
             let name = format!("{}-{linker}.ptx", source.file_stem().unwrap().display());
             std::fs::copy(&file, folder.path.join(&name)).unwrap();

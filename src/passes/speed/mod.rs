@@ -6,6 +6,7 @@ pub mod debug_info;
 pub mod direct_calls;
 pub mod formatters;
 pub mod host_pointers;
+pub mod idle_vectorizers;
 pub mod libm_crate;
 pub mod long_functions;
 pub mod memory_intrinsics;

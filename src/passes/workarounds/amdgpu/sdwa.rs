@@ -42,11 +42,18 @@ pub fn hide_sext_from_floats(module: &mut Module, context: &PassContext) -> Resu
         return Ok(());
     }
     for cast in ir::instructions(module).filter(|&cast| takes_computed_bits_as_float(cast)) {
-        if !cast.operand(0).ty().scalar().is_float() {
+        if !cast.operand(0).ty().scalar().is_float() && !is_whole_double(cast) {
             opaque::hide_operand(module, cast, 0);
         }
     }
     Ok(())
+}
+
+/// Arithmetic on a `double` has no SDWA form.
+fn is_whole_double(cast: Instruction<'_>) -> bool {
+    let arithmetic = [Opcode::FAdd, Opcode::FSub, Opcode::FMul, Opcode::FCmp];
+    cast.ty().scalar().primitive_bits() == 64
+        && cast.users().iter().all(|user| arithmetic.contains(&user.operation()))
 }
 
 pub fn takes_computed_bits_as_float(cast: Instruction<'_>) -> bool {
