@@ -12,9 +12,13 @@ pub fn compare(build: &Build) {
     let sandbox = Sandbox::new();
     let (output, ptxas) = (sandbox.path("out.ptx"), tool("cuda/bin/ptxas"));
     let (arguments, cubin) = (build.record(&output), output.with_extension("cubin"));
-    let mut linker = cached(&sandbox.path("cache"));
-    linker.args(["--emit", "ptx,cubin", "--ptxas"]).arg(&ptxas);
-    let cold = measure(&cubin, || with_arguments(&linker, &arguments));
+    let with_cache = |number: usize| {
+        let mut linker = cached(&sandbox.path(format!("cache{number}")));
+        linker.args(["--emit", "ptx,cubin", "--ptxas"]).arg(&ptxas);
+        linker
+    };
+    let mut caches = 0..;
+    let cold = measure(&cubin, || with_arguments(&with_cache(caches.next().unwrap()), &arguments));
     show("ptx-link, cold", cold, None);
     let assemble = || {
         let mut command = isolated(&ptxas);
@@ -28,7 +32,7 @@ pub fn compare(build: &Build) {
         let link = measure(&output, || with_arguments(&build.best_peer(false), &arguments));
         link.zip(measure(&sandbox.path("whole"), assemble)).map(|(link, ptxas)| link.then(ptxas))
     });
-    let edited = measure_edit(build, &linker, &output);
+    let edited = measure_edit(build, &with_cache(0), &output);
     theirs.into_iter().for_each(|theirs| show("tuned tools and ptxas", theirs, cold));
     show("ptx-link, `chacha` edited", edited, None);
     theirs.into_iter().for_each(|theirs| show("tuned tools and ptxas", theirs, edited));
