@@ -1,5 +1,5 @@
-//! Before sm_100, a register holds several values only if they have 16 bits or fewer. In a unit with none of
-//! those, LLVM's vectorisers find nothing, and LLVM 23's may search for longer than all other passes take.
+//! One instruction can work on a pair of 16-bit floats, from sm_90 of 16-bit integers, and from sm_100 of `float`s. In a
+//! unit with none of those, LLVM's vectorisers find nothing, and LLVM 23's may search for longer than all other passes take.
 //!
 //! ```llvm
 //! ; before
@@ -10,19 +10,17 @@
 
 use crate::diagnostics::Result;
 use crate::ir;
-use crate::llvm::{Attributed, Instruction, Module, Opcode, Position};
+use crate::llvm::{Attributed, Module, Position, Type};
 use crate::passes::PassContext;
 use crate::target::nvptx::Nvptx;
 
 /// Both vectorisers leave such a function alone.
 const NO_VECTORS: &str = "noimplicitfloat";
-const FIRST_WITH_FLOAT_PAIRS: u32 = 100;
 
 /// The inliner hands the attribute on to callers, so it is for all of a unit or none.
 pub fn skip(module: &mut Module, context: &PassContext) -> Result<()> {
-    if context.vendor::<Nvptx>().sm < FIRST_WITH_FLOAT_PAIRS
-        && !ir::instructions(module).any(has_narrow_value)
-    {
+    let sm = context.vendor::<Nvptx>().sm;
+    if sm < 100 && !ir::instructions(module).any(|one| can_be_paired(one.ty().scalar(), sm)) {
         let attribute = module.context().attribute(NO_VECTORS, 0);
         module.definitions().for_each(|function| function.add_attribute(Position::Function, attribute));
     }
@@ -35,7 +33,6 @@ pub fn resume(module: &mut Module, _: &PassContext) -> Result<()> {
     Ok(())
 }
 
-fn has_narrow_value(instruction: Instruction<'_>) -> bool {
-    let value = if instruction.opcode() == Opcode::Store { instruction.operand(0) } else { *instruction };
-    (2..=16).contains(&value.ty().scalar().primitive_bits())
+fn can_be_paired(ty: Type<'_>, sm: u32) -> bool {
+    ty.primitive_bits() == 16 && (ty.is_float() || sm >= 90)
 }
