@@ -8,7 +8,7 @@ pub mod sys {
     #[cfg(not(feature = "static-llvm"))]
     use llvm_sys as api;
     #[cfg(feature = "static-llvm")]
-    use llvm_sys_static as api;
+    use {llvm_sys as _, llvm_sys_static as api};
 
     pub use api::{
         analysis::*, bit_reader::*, bit_writer::*, comdat::*, core::*, debuginfo::*, disassembler::*,

@@ -44,11 +44,14 @@ fn everyday_kernels_compute_what_rust_does() {
 fn everyday_kernels_use_the_stack_less() {
     const SKIP: &str = "--skip-pass=fold-null-checks,fold-inlined-null-checks,split-vector-phis,merge-stack-copies,split-overlapping-vectors";
     let everyday = Everyday::new();
-    let [with, without] =
-        [&[][..], &[SKIP]].map(|arguments| everyday.run(Toolchain::DEFAULT, "gfx90a", arguments));
-    assert!(
-        with.stack_accesses < without.stack_accesses * 9 / 10 && with.instructions < without.instructions
-    );
+    // rustc 1.100 leaves less for these passes to do.
+    for (toolchain, percent) in [(Toolchain::of_llvm(22), 90), (Toolchain::DEFAULT, 95)] {
+        let [with, without] =
+            [&[][..], &[SKIP]].map(|arguments| everyday.run(toolchain, "gfx90a", arguments));
+        let accesses = [with, without].map(|counts| counts.stack_accesses);
+        assert!(accesses[0] < accesses[1] * percent / 100, "LLVM {}: {accesses:?}", toolchain.llvm);
+        assert!(with.instructions < without.instructions);
+    }
 }
 
 #[test]
