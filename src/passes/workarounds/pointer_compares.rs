@@ -10,7 +10,7 @@
 //! ```
 
 use crate::diagnostics::Result;
-use crate::ir::{space, walk};
+use crate::ir::{pointer_uses, space, walk};
 use crate::llvm::{Builder, Cast, DataLayout, Module, Opcode, Value};
 use crate::passes::PassContext;
 
@@ -43,16 +43,11 @@ pub fn run(module: &mut Module, _: &PassContext) -> Result<()> {
 /// The back end moves a generic pointer to the address space that it comes from.
 fn may_be_narrower(pointer: Value<'_>, bits: u32, layout: &DataLayout) -> bool {
     let ancestors = walk::reachable([pointer], |value| {
-        let is_derived = matches!(
-            value.operation(),
-            Opcode::GetElementPtr | Opcode::Phi | Opcode::Select | Opcode::AddrSpaceCast
-        );
-        let is_followed = is_derived && value.ty().address_space() == Some(space::GENERIC);
-        is_followed
-            .then(|| value.operands())
-            .into_iter()
-            .flatten()
-            .filter(|one| one.ty().address_space().is_some())
+        if value.ty().address_space() == Some(space::GENERIC) {
+            pointer_uses::bases(value)
+        } else {
+            Vec::new()
+        }
     });
     ancestors.enumerate().any(|(count, value)| {
         let space =
